@@ -1,0 +1,1 @@
+"""Numerics on numpy arrays. Knows nothing of stations, files or clocks."""

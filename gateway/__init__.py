@@ -1,0 +1,1 @@
+"""The daemon: from probes to samples, forecasts and alarms."""

@@ -1,0 +1,20 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+
+import click
+
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+config_option = click.option(
+    "-c",
+    "--config",
+    "config_path",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="pondwatch.toml",
+    envvar="PONDWATCH_CONFIG",
+    show_default=True,
+    help="The config file.",
+)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

@@ -1,0 +1,98 @@
+"""The config file's shape. `gateway.config.load` reads it."""
+
+import re
+from datetime import UTC, tzinfo
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta, field
+
+from gateway.alarms.messages import GATEWAY
+from gateway.config.alarms import Alarms, Notify, WatchedStation
+from gateway.config.base import Section
+from gateway.config.forecast import Forecasting
+from gateway.config.probes import Modbus, Probe
+from gateway.config.repair import Repair
+from gateway.config.services import InfluxDb, Mqtt, Storage
+from gateway.config.uplinks import Uplink
+from gateway.config.web import Web
+from gateway.errors import InputError
+from gateway.quantities import QUANTITIES, Quantities, Quantity
+
+MAX_STATIONS = 5000
+MAX_NAME_LENGTH = 100
+_FIELD_SUFFIXES = ("_measured", "_min", "_max", "_flag", "_imputed", "_origin")
+
+
+class Station(WatchedStation, frozen=True, kw_only=True):
+    probes: tuple[Probe, ...] = ()
+    #: In PSU, for oxygen saturation where no probe measures it.
+    salinity: Annotated[float, Meta(ge=0, le=80)] = 0.0
+
+
+class OwnQuantity(Section, frozen=True, kw_only=True):
+    """A quantity that the user declares."""
+
+    label: str | None = None
+    unit: str = ""
+    low: float = -1e9
+    high: float = 1e9
+
+    def __post_init__(self) -> None:
+        if not -1e15 <= self.low < self.high <= 1e15:
+            raise InputError("low must be below high, and both within ±1e15")
+
+
+class Config(Section, frozen=True, kw_only=True):
+    site: str
+    stations: dict[str, Station]
+    timezone: tzinfo = UTC
+    data_dir: Path = Path("data")
+    altitude_m: Annotated[float, Meta(ge=-500, le=6000)] = 0.0
+    mqtt: Mqtt | None = None
+    influxdb: InfluxDb | None = None
+    uplinks: tuple[Uplink, ...] = ()
+    modbus: Modbus = field(default_factory=Modbus)
+    web: Web = field(default_factory=Web)
+    storage: Storage = field(default_factory=Storage)
+    alarms: Alarms = field(default_factory=Alarms)
+    notify: Notify = field(default_factory=Notify)
+    repair: Repair = field(default_factory=Repair)
+    forecast: Forecasting = field(default_factory=Forecasting)
+    own_quantities: dict[str, OwnQuantity] = field(default_factory=dict, name="quantities")
+
+    def __post_init__(self) -> None:
+        _check_name("site", self.site)
+        if not 1 <= len(self.stations) <= MAX_STATIONS:
+            raise InputError(f"give 1 to {MAX_STATIONS} stations, each as [stations.NAME]")
+        for name in self.stations:
+            _check_name("station", name)
+        if GATEWAY in self.stations:
+            raise InputError(f"the station name {GATEWAY!r} is kept for the gateway's own alarms")
+        for name in self.own_quantities:
+            _check_quantity_name(name)
+
+    @property
+    def quantities(self) -> Quantities:
+        """The built-in table, with the user's additions."""
+        return dict(QUANTITIES) | {
+            name: Quantity(name, own.label or name, own.unit, own.low, own.high)
+            for name, own in self.own_quantities.items()
+        }
+
+
+def _check_name(kind: str, name: str) -> None:
+    """Names become topic levels and InfluxDB tags, which cannot carry these characters."""
+    fits = 0 < len(name) <= MAX_NAME_LENGTH and name.isprintable() and name.strip(". ")
+    if not fits or set(name) & set("/+#\\"):
+        raise InputError(
+            f"the {kind} name {name!r} must be 1 to {MAX_NAME_LENGTH} printable characters, "
+            "without / + # or \\"
+        )
+
+
+def _check_quantity_name(name: str) -> None:
+    if name in QUANTITIES or name in ("time", "site", "station") or name.endswith(_FIELD_SUFFIXES):
+        raise InputError(f"the quantity name {name!r} is taken; choose another")
+    if not re.fullmatch(r"[a-z][a-z0-9_]{0,39}", name):
+        raise InputError(f"the quantity name {name!r} must be lower-case letters, digits and _")

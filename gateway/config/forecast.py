@@ -1,0 +1,7 @@
+"""How forecasts are made."""
+
+from gateway.config.base import Section
+
+
+class Forecasting(Section, frozen=True, kw_only=True):
+    """The [forecast] table."""

@@ -1,0 +1,7 @@
+"""How bad readings are repaired."""
+
+from gateway.config.base import Section
+
+
+class Repair(Section, frozen=True, kw_only=True):
+    """The [repair] table."""

@@ -1,0 +1,129 @@
+"""What flows through the pipeline. Times are Unix seconds, and NaN means no value."""
+
+from __future__ import annotations
+
+from enum import IntEnum, StrEnum
+from typing import TYPE_CHECKING, TypeAlias
+
+from msgspec import Struct
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+#: Trained models by name, each a set of named arrays that is saved as one .npz file.
+Models: TypeAlias = "dict[str, dict[str, NDArray[np.generic]]]"
+
+
+class Flag(IntEnum):
+    """QARTOD quality flags."""
+
+    GOOD = 1
+    NOT_EVALUATED = 2
+    SUSPECT = 3
+    FAIL = 4
+    MISSING = 9
+
+
+class Origin(StrEnum):
+    MEASURED = "measured"
+    IMPUTED = "imputed"
+    MISSING = "missing"
+
+
+class Reading(Struct, frozen=True, array_like=True, gc=False):
+    """What one device said at one moment, in our units, before any check.
+
+    A value is NaN where the device itself called it invalid.
+    """
+
+    station: str
+    time: float
+    values: dict[str, float]
+    #: Tells apart the devices of one station.
+    source: str = ""
+    #: Taken in service mode, so it may not be of the pond at all.
+    serviced: bool = False
+
+
+class Summary(Struct, frozen=True, gc=False):
+    """One quantity's readings in one 15-minute window."""
+
+    #: The mean before any check.
+    measured: float
+    #: The mean of the readings that passed the checks.
+    believed: float
+    minimum: float
+    maximum: float
+    flag: Flag
+
+
+class Sample(Struct, frozen=True, gc=False):
+    """One quantity of one station over (time - 15 min, time]."""
+
+    station: str
+    time: int
+    quantity: str
+    #: The best estimate: `believed`, or what repair put in its place.
+    value: float
+    origin: Origin
+    flag: Flag
+    measured: float
+    believed: float
+    minimum: float
+    maximum: float
+    #: Imputed in a gap that is still open, so it will be revised.
+    provisional: bool = False
+
+
+class History(Struct, frozen=True):
+    """A station's samples as arrays of quantities by steps. The last step is stamped `end`."""
+
+    station: str
+    end: int
+    quantities: tuple[str, ...]
+    values: NDArray[np.float64]
+    #: False where the value is imputed or missing, and so may not be a training target.
+    measured: NDArray[np.bool_]
+
+
+class Risk(Struct, frozen=True):
+    """What a forecast says about low oxygen."""
+
+    based_on: int
+    expires: int
+    limit: float
+    #: Of going below the limit in the 12 hours ahead, from 0 to 1.
+    chance: float
+    #: When DO is expected to go below the limit, if it is.
+    crossing: int | None
+    #: The lowest DO ahead as p10, p50 and p90, and when it is expected.
+    minimum: tuple[float, float, float]
+    minimum_at: int
+    #: Whether `low_do_forecast` should be active.
+    warn: bool
+    #: What the forecast takes for granted, such as a running aerator.
+    assumes: str = ""
+
+
+class Forecast(Struct, frozen=True):
+    station: str
+    based_on: int
+    expires: int
+    #: For each quantity, rows of p10, p50 and p90 over the 48 steps after `based_on`.
+    bands: dict[str, NDArray[np.float64]]
+    risk: Risk | None
+
+
+class Skill(Struct, frozen=True):
+    """How a station's recent forecasts did at one horizon. Errors are mean absolute."""
+
+    quantity: str
+    horizon_s: int
+    count: int
+    error: float
+    persistence_error: float
+    #: The share of truths between p10 and p90.
+    coverage: float
+    #: What forecasts come from now: the trained model, or the simple rule that took over.
+    method: str

@@ -1,0 +1,1 @@
+"""Where readings come from: Modbus buses, MQTT uplinks and recorded files."""

@@ -1,0 +1,65 @@
+"""Threads whose progress is watched."""
+
+import logging
+import threading
+import time
+from abc import ABC, abstractmethod
+
+log = logging.getLogger(__name__)
+
+
+class Worker(ABC):
+    """A loop on its own thread. If it dies or stalls, the daemon stops feeding its watchdog."""
+
+    #: Real seconds that one stretch of work between rests may take.
+    patience_s = 120.0
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.stopping = False
+        self._woken = threading.Event()
+        self._due = time.monotonic() + self.patience_s
+        self._thread = threading.Thread(target=self._run, name=name, daemon=True)
+
+    @abstractmethod
+    def work(self) -> None:
+        """Loop until `stopping`, calling `rest` or `progress` on every turn."""
+
+    def rest(self, seconds: float) -> bool:
+        """Wait that many real seconds, or until woken. False once the worker should stop."""
+        self.progress(seconds)
+        if not self.stopping and self._woken.wait(seconds):
+            self._woken.clear()
+        return not self.stopping
+
+    def progress(self, idle_s: float = 0.0) -> None:
+        """Say that the loop is alive, and will be again after waiting `idle_s`."""
+        self._due = time.monotonic() + idle_s + self.patience_s
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def start(self) -> None:
+        self.progress()
+        self._thread.start()
+
+    def stop(self) -> None:
+        self.stopping = True
+        self.wake()
+
+    def join(self, timeout_s: float = 10.0) -> None:
+        self._thread.join(timeout_s)
+
+    @property
+    def dead(self) -> bool:
+        return not (self.stopping or self._thread.is_alive())
+
+    @property
+    def stalled(self) -> bool:
+        return time.monotonic() > self._due
+
+    def _run(self) -> None:
+        try:
+            self.work()
+        except Exception:
+            log.exception("the %s thread died", self.name)

@@ -1,0 +1,1 @@
+"""Synthetic farms, virtual devices and replays."""
