@@ -1,0 +1,56 @@
+"""Named methods: a search for the starting weights, then a trainer."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from forecaster.losses import SQUARED, Examples, Loss
+from forecaster.names import DEFAULT_METHOD, method_name
+from forecaster.network import Array, Network, Shape
+from forecaster.searches import Search, genetic, genetic_whale, structure_genetic, swarm, whale
+from forecaster.trainers import Adam, LevenbergMarquardt, Trainer
+
+EFFORT = 4e8  # enough for a full swarm on a week of samples and a hundred weights
+
+SEARCHES: dict[str, Search | None] = {
+    "bp": None,
+    "pso-bp": Search(swarm, 20, 200),
+    "apso-bp": Search(partial(swarm, adaptive=True), 20, 200),
+    "ga-bp": Search(genetic, 100, 100),
+    "ga-lm": Search(structure_genetic, 100, 100),
+    "woa-bp": Search(whale, 50, 100),
+    "ga-woa-bp": Search(genetic_whale, 50, 100),
+}
+
+
+def train(
+    x: Array,
+    y: Array,
+    method: str = DEFAULT_METHOD,
+    *,
+    hidden: int = 12,
+    bypass: bool = False,
+    weights: Array | None = None,
+    loss: Loss = SQUARED,
+    trainer: Trainer | None = None,
+    start: Network | None = None,
+    effort: float = EFFORT,
+    seed: int = 0,
+) -> Network:
+    """Train a network on inputs and targets that are already of about unit size.
+
+    A `start` with the right inputs and outputs is refined instead of searching afresh.
+    """
+    search = SEARCHES[method_name(method)]
+    examples = Examples.of(x, y, weights, loss)
+    shape = Shape(x.shape[1], hidden, examples.y.shape[1], bypass)
+    rng = np.random.default_rng(seed)
+    if start is None or replace(start.shape, hidden=hidden) != shape:
+        if search is None:
+            start = Network.random(shape, rng)
+        else:
+            start = replace(search, effort=effort)(shape, examples, rng).network
+    if trainer is None:
+        trainer = LevenbergMarquardt(decay=1e-5) if shape.size <= 400 else Adam()
+    return trainer(start, examples, rng).network
