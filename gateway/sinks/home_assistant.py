@@ -1,0 +1,93 @@
+"""MQTT discovery messages, which make each station a device in Home Assistant."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from gateway.config import Config
+from gateway.quantities import Quantity
+from gateway.times import HOUR
+
+# Home Assistant has no class for dissolved oxygen.
+_DEVICE_CLASSES = {
+    "water_temp": "temperature",
+    "soil_temp": "temperature",
+    "ph": "ph",
+    "soil_ph": "ph",
+    "spcond": "conductivity",
+    "soil_ec": "conductivity",
+    "soil_moisture": "moisture",
+    "depth": "distance",
+}
+_ALARMS = {"no_data": "No data"}
+_OXYGEN_ALARMS = {"low_do": "Low oxygen", "low_do_forecast": "Low oxygen forecast"}
+
+
+def discovery(config: Config, station: str, quantities: Iterable[str]) -> dict[str, bytes]:
+    """The retained topics and payloads that describe one station."""
+    root = f"pondwatch/{config.site}"
+    known = config.quantities
+    names = sorted(known.keys() & set(quantities))
+    # A logger that uploads in batches is not late until its readings stop being live.
+    patience_s = round((config.alarms.live_hours + 0.5) * HOUR)
+
+    entities = {
+        ("sensor", name): _sensor(known[name], f"{root}/{station}/sample", patience_s)
+        for name in names
+    }
+    for name, label in (_ALARMS | (_OXYGEN_ALARMS if "do" in names else {})).items():
+        entities["binary_sensor", name] = _alarm(label, f"{root}/{station}/alarm/{name}")
+
+    node = _node_id(config.site, station)
+    shared = {
+        "availability_topic": f"{root}/status",
+        "device": {"identifiers": [node], "name": station, "manufacturer": "Pondwatch"},
+        "origin": {"name": "Pondwatch"},
+    }
+    return {
+        f"homeassistant/{component}/{node}/{name}/config": msgspec.json.encode(
+            {"unique_id": f"{node}_{name}", **entity, **shared}
+        )
+        for (component, name), entity in entities.items()
+    }
+
+
+def _sensor(quantity: Quantity, topic: str, patience_s: int) -> dict[str, Any]:
+    """An imputed value reads as unknown: an automation must not mistake it for a measurement."""
+    entity = {
+        "name": quantity.label,
+        "state_topic": topic,
+        "value_template": (
+            f"{{% set sample = value_json.get('{quantity.name}', {{}}) %}}"
+            "{{ sample['value'] if sample.get('origin') == 'measured' else None }}"
+        ),
+        "state_class": "measurement",
+        "suggested_display_precision": quantity.decimals,
+        "expire_after": patience_s,
+    }
+    if quantity.unit:
+        # Home Assistant knows only the Greek letter mu, not the micro sign.
+        entity["unit_of_measurement"] = quantity.unit.replace("\u00b5", "\u03bc")
+    if quantity.name in _DEVICE_CLASSES:
+        entity["device_class"] = _DEVICE_CLASSES[quantity.name]
+    return entity
+
+
+def _alarm(label: str, topic: str) -> dict[str, Any]:
+    return {
+        "name": label,
+        "state_topic": topic,
+        "value_template": "{{ 'ON' if value_json.active else 'OFF' }}",
+        "json_attributes_topic": topic,
+        "device_class": "problem",
+    }
+
+
+def _node_id(site: str, station: str) -> str:
+    """Ids allow few characters, so a digest keeps names such as 塘一 and 塘二 apart."""
+    name = f"{site}/{station}"
+    plain = re.sub(r"[^A-Za-z0-9]+", "_", f"pondwatch/{name}").rstrip("_")
+    return f"{plain}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"

@@ -1,0 +1,10 @@
+"""The local page, its JSON API, and the client that the commands reach it with."""
+
+#: In the data folder. Tells the commands which port was picked when `listen` ends in ":0".
+URL_FILE = "page.url"
+
+
+def local_url(host: str, port: int) -> str:
+    """Where a program on this machine finds a server that listens on `host`."""
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -1,0 +1,105 @@
+"""The JSON API. Times are Unix seconds, and a missing number is null."""
+
+import msgspec
+from flask import Blueprint, Response, abort, request
+
+from gateway.alarms.messages import Command, FarmStatus, StationStatus
+from gateway.config import Config
+from gateway.config.load import did_you_mean
+from gateway.errors import InputError
+from gateway.ports import Console
+from gateway.records import Forecast
+from gateway.times import DAY, HOUR, STEP
+from gateway.web.login import person
+
+MAX_HOURS = 31 * DAY // HOUR
+HISTORY_LENGTH = 50
+
+
+def blueprint(config: Config, console: Console) -> Blueprint:
+    api = Blueprint("api", __name__, url_prefix="/api")
+
+    @api.get("/site")
+    def site() -> Response:
+        return as_json({"site": config.site, "timezone": str(config.timezone)})
+
+    @api.get("/status")
+    def status() -> Response:
+        return as_json(console.status())
+
+    @api.get("/health")
+    def health() -> Response:
+        return as_json(console.counters())
+
+    @api.get("/stations/<name>")
+    def station(name: str) -> Response:
+        return as_json(
+            {
+                "status": station_status(console.status(), name),
+                "forecast": _bands(console.forecast(name)),
+                "record": console.record(name),
+                "history": console.alarm_history(name, HISTORY_LENGTH),
+            }
+        )
+
+    @api.get("/stations/<name>/samples")
+    def samples(name: str) -> Response:
+        farm = console.status()
+        station_status(farm, name)
+        after = farm.time - whole_number("hours", 24, MAX_HOURS) * HOUR
+        return as_json(list(console.samples(name, after, farm.time)))
+
+    @api.post("/commands")
+    def command() -> Response:
+        if not request.is_json:
+            abort(415, "Send the command with Content-Type: application/json.")
+        try:
+            wanted: Command = msgspec.json.decode(request.get_data(), type=Command)
+        except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
+            raise InputError(f"That is not a command: {error}") from None
+        return as_json({"done": carry_out(console, wanted, "the API")})
+
+    return api
+
+
+def as_json(content: object, status: int = 200) -> Response:
+    # numpy's floats are floats to Python, but not to msgspec.
+    return Response(
+        msgspec.json.encode(content, enc_hook=lambda number: number.tolist()),
+        status,
+        mimetype="application/json",
+    )
+
+
+def carry_out(console: Console, command: Command, through: str) -> str:
+    """The name ends up in logs and on phones, so it is kept to one short line."""
+    by = " ".join((command.by or person() or through).split())[:60]
+    return console.command(msgspec.structs.replace(command, by=by))
+
+
+def station_status(farm: FarmStatus, name: str) -> StationStatus:
+    stations = {station.name: station for station in farm.stations}
+    if name not in stations:
+        abort(404, f"There is no station {name[:100]!r}; {did_you_mean(name[:100], stations)}")
+    return stations[name]
+
+
+def whole_number(key: str, default: int, most: int) -> int:
+    """A number from the query string."""
+    number = request.args.get(key, type=int) if key in request.args else default
+    if number is None or not 1 <= number <= most:
+        raise InputError(f"{key} must be a whole number from 1 to {most}.")
+    return number
+
+
+def _bands(forecast: Forecast | None) -> dict[str, object] | None:
+    if forecast is None:
+        return None
+    bands = {
+        quantity: {
+            "times": [forecast.based_on + STEP * (step + 1) for step in range(rows.shape[1])],
+            **dict(zip(("p10", "p50", "p90"), rows.astype(float).round(4).tolist(), strict=True)),
+        }
+        for quantity, rows in forecast.bands.items()
+    }
+    return {"based_on": forecast.based_on, "expires": forecast.expires, "quantities": bands}

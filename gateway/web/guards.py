@@ -1,0 +1,61 @@
+"""Keeps other websites from reading the farm or pressing its buttons through a browser."""
+
+import re
+import socket
+
+from flask import Flask, Response, abort, request
+
+from gateway.config.web import Web, is_address, is_loopback
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+}
+
+
+def install(app: Flask, web: Web) -> None:
+    names = {name.lower() for name in web.hosts}
+    on_network = not is_loopback(web.address[0])
+    if on_network:
+        machine = socket.gethostname().lower()
+        names |= {machine, f"{machine.partition('.')[0]}.local"}
+
+    @app.before_request
+    def refuse_foreign_host() -> None:
+        # Anyone can point a name of theirs at this machine. An address has no such owner.
+        host = _host_name(request.headers.get("Host", ""))
+        if not (host in names or is_loopback(host) or (on_network and is_address(host))):
+            abort(403, "This name is not the gateway's. If it is yours, add it to hosts in [web].")
+
+    @app.before_request
+    def refuse_cross_site() -> None:
+        if _from_another_site() and not _following_a_link():
+            abort(403, "Requests from other sites are refused.")
+
+    @app.after_request
+    def add_headers(response: Response) -> Response:
+        response.headers.update(_HEADERS)
+        response.headers.setdefault("Cache-Control", "no-store")
+        return response
+
+
+def _host_name(header: str) -> str:
+    return re.sub(r":\d+$", "", header).strip("[]").removesuffix(".").lower()
+
+
+def _from_another_site() -> bool:
+    """Browsers send Sec-Fetch-Site to loopback and HTTPS, and Origin with every POST."""
+    if site := request.headers.get("Sec-Fetch-Site"):
+        return site not in ("same-origin", "none")
+    origin = request.headers.get("Origin")
+    return origin is not None and origin.partition("://")[2] != request.headers["Host"]
+
+
+def _following_a_link() -> bool:
+    return request.method == "GET" and request.headers.get("Sec-Fetch-Mode") == "navigate"
