@@ -1,9 +1,21 @@
-"""The training loss of a whole population of networks, in batched float32 products."""
+"""The training loss of a whole population of networks, in batched float32 products.
+
+Three things make it quick: the work goes block by block through buffers that stay in the cache;
+tanh, which would take most of the time, is a ratio of polynomials within 5e-5 of it; and a
+member is dropped as soon as its loss so far passes the score that it has to beat.
+"""
 
 import numpy as np
 
 from forecaster.losses import Examples
-from forecaster.network import Array, Shape
+from forecaster.network import Array, Layers, Shape
+
+_BLOCK = 65_536  # hidden values worked on at once
+
+# tanh z ≈ _GAIN · z · (z⁴ + a·z² + b) / (z⁴ + c·z² + d), a minimax fit for z within ±_FLAT.
+_GAIN = 0.051825762
+_FLAT = np.float32(5)
+_A, _B, _C, _D = np.array([155.279982, 1526.105617, 34.372747, 79.106572], np.float32)
 
 
 class Fitness:
@@ -11,23 +23,70 @@ class Fitness:
 
     def __init__(self, shape: Shape, examples: Examples, reach: Array | float = 1.0) -> None:
         self.shape = shape
-        self.reach = reach
-        self._examples = examples
-        self._x = np.vstack([examples.x.T, np.ones(len(examples))]).astype(np.float32)
+        self._reach = np.asarray(reach, np.float32)
+        self._loss = examples.loss
+        # Mixed rows make each block a fair sample, so a poor member shows early.
+        examples = examples.take(np.random.default_rng(0).permutation(len(examples)))
+        self._x = np.vstack([examples.x.T, np.ones(len(examples))]).astype(np.float32, order="C")
+        self._y = examples.y.T.astype(np.float32, order="C")
+        self._weights = None if examples.weights is None else examples.weights.astype(np.float32)
+        self._buffers = np.empty((3, 0), np.float32)
 
     def __call__(self, positions: Array, to_beat: Array | None = None) -> Array:
-        layers = self.shape.split((positions * self.reach).astype(np.float32))
+        """Each member's mean loss, or infinity once it is sure to exceed its `to_beat`."""
+        layers = self._layers(positions)
+        members = np.arange(len(positions))
+        sums = np.zeros(len(positions))
+        limits = None if to_beat is None else to_beat * self._y.size
+        done, rows = 0, self._y.shape[1]
+        while done < rows and len(members):
+            block = slice(done, done + max(16, _BLOCK // (len(members) * self.shape.hidden)))
+            sums += self._cost(layers, block)
+            done = block.stop
+            if limits is not None and not (alive := sums <= limits).all():
+                members, sums, limits = members[alive], sums[alive], limits[alive]
+                layers = Layers(*(part[alive] for part in layers))
+        scores = np.full(len(positions), np.inf)
+        scores[members] = sums / self._y.size
+        return scores
+
+    def _layers(self, positions: Array) -> Layers:
+        """The networks, with hidden biases as one more input and `_squash` as their activation."""
+        layers = self.shape.split(np.multiply(positions, self._reach, dtype=np.float32))
         hidden = np.concatenate([layers.hidden, layers.hidden_bias[..., None]], axis=2)
-        units = hidden.reshape(-1, len(self._x)) @ self._x
-        if self.shape.activation == "tanh":
-            np.tanh(units, out=units)
-        else:
-            units = 0.5 + 0.5 * np.tanh(0.5 * units)
-        outputs = layers.output @ units.reshape(len(positions), self.shape.hidden, -1)
-        outputs += layers.output_bias[..., None]
+        output, output_bias = layers.output * _GAIN, layers.output_bias
+        if self.shape.activation == "sigmoid":  # which is (1 + tanh(z / 2)) / 2
+            hidden *= 0.5
+            output *= 0.5
+            output_bias += 0.5 * layers.output.sum(axis=2)
+        return Layers(hidden, layers.hidden_bias, output, output_bias[..., None], layers.bypass)
+
+    def _cost(self, layers: Layers, block: slice) -> Array:
+        x = self._x[:, block]
+        hidden = layers.hidden.reshape(-1, len(x))
+        size = len(hidden) * x.shape[1]
+        if self._buffers.shape[1] < size:
+            self._buffers = np.empty((3, max(size, _BLOCK)), np.float32)
+        units, squares, spare = self._buffers[:, :size]
+        np.matmul(hidden, x, out=units.reshape(len(hidden), -1))
+        _squash(units, squares, spare)
+        errors = layers.output @ units.reshape(len(layers.output), self.shape.hidden, -1)
+        errors += layers.output_bias
         if self.shape.bypass:
-            outputs += layers.bypass @ self._x[:-1]
-        costs = self._examples.loss.cost(outputs - self._examples.y.T.astype(np.float32))
-        if self._examples.weights is not None:
-            costs *= self._examples.weights.T
-        return np.asarray(costs.mean(axis=(1, 2)), float)
+            errors += layers.bypass @ x[:-1]
+        errors -= self._y[:, block]
+        costs = self._loss.cost(errors.swapaxes(1, 2))
+        if self._weights is not None:
+            costs *= self._weights[block]
+        return np.asarray(costs.sum(axis=(1, 2)))
+
+
+def _squash(z: Array, squares: Array, spare: Array) -> None:
+    """Replace z with tanh(z) / _GAIN."""
+    z.clip(-_FLAT, _FLAT, out=z)
+    np.multiply(z, z, out=squares)
+    for linear, constant, combine in ((_A, _B, np.multiply), (_C, _D, np.divide)):
+        np.add(squares, linear, out=spare)
+        spare *= squares
+        spare += constant
+        combine(z, spare, out=z)
