@@ -1,0 +1,261 @@
+"""One station's recent samples: windows go in, and checked, repaired samples come out.
+
+A sample is a function of the windows and the models alone. A late window takes the checks back to
+before it and runs them forward again, so the order of arrival leaves no trace.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import pairwise
+from operator import attrgetter
+
+from gateway.config import Config
+from gateway.pipeline.chemistry import Water
+from gateway.pipeline.repair.faults import REACH, Inspector
+from gateway.pipeline.repair.imputer import FILLED_STEPS, impute
+from gateway.pipeline.repair.track import (
+    ABSENT,
+    QUESTIONED,
+    REJECTED,
+    TRUSTED,
+    Track,
+    best_values,
+)
+from gateway.records import History, Models, Sample, Summary
+from gateway.times import DAY, HOUR, STEP, STEPS_A_DAY
+
+#: How far back a series keeps its samples, and how much of that a revision needs behind it.
+MEMORY_S = 8 * DAY + 6 * HOUR
+CONTEXT_S = 7 * DAY + 12 * HOUR
+
+_MEMORY = MEMORY_S // STEP
+_REVISABLE = (MEMORY_S - CONTEXT_S) // STEP
+# A far edge later than this says nothing about a gap's first hours, so they become final.
+_LONGEST_GAP = 2 * STEPS_A_DAY
+# A quantity not heard of for this long gets no more `missing` samples.
+_EXPECTED_FOR = 7 * STEPS_A_DAY
+_FORGET_EVERY = 16
+_UNJUDGED = bytes.maketrans(bytes([QUESTIONED, REJECTED]), bytes([TRUSTED, TRUSTED]))
+_SATURATION_INPUTS = ("do", "water_temp", "salinity")
+
+Windows = Mapping[int, Mapping[str, Summary]]
+
+
+class Series:
+    def __init__(self, station: str, config: Config, stored: Iterable[Sample] = ()) -> None:
+        self.station = station
+        #: The newest stamp closed.
+        self.until: int | None = None
+        self._config = config
+        settings = config.stations.get(station)
+        self._water = Water(settings.salinity if settings else 0.0, config.altitude_m)
+        self._inspector = Inspector(station, config)
+        self._tracks: dict[str, Track] = {}
+        self._first = self._steps = self._forgot_at = 0
+        self._resume(list(stored))
+
+    def _resume(self, samples: list[Sample]) -> None:
+        if not samples:
+            return
+        times = [sample.time for sample in samples]
+        self._first = max(min(times), max(times) - MEMORY_S)
+        self._grow_to(max(times))
+        for name in {sample.quantity for sample in samples} & set(self._config.quantities):
+            self._track(name)
+        for sample in samples:
+            if sample.time >= self._first and sample.quantity in self._tracks:
+                self._tracks[sample.quantity].restore(sample)
+        self._forget()
+
+    def update(self, windows: Windows, until: int, models: Models) -> list[Sample]:
+        """Take new or revised windows, close every step up to `until`, and return what changed."""
+        stamps = sorted(windows)
+        if self.until is None:
+            self._first = stamps[0] if stamps else until
+        elif stamps and stamps[0] < self.until - (MEMORY_S - CONTEXT_S):
+            raise ValueError(f"the window at {stamps[0]} is too old for a series at {self.until}")
+        samples: list[Sample] = []
+        spell: dict[int, Mapping[str, Summary]] = {}
+        # Nothing is remembered across a long silence, so it is skipped rather than walked through.
+        newest = self._first if self.until is None else self.until
+        for stamp, following in pairwise([newest, *stamps, until]):
+            if stamp in windows:
+                spell[stamp] = windows[stamp]
+            newest = max(newest, stamp)
+            if following - newest > 2 * MEMORY_S:
+                samples += self._close(spell, newest + MEMORY_S, models)
+                spell, self._tracks, self._steps, self._forgot_at = {}, {}, 0, 0
+                self._first = newest = following
+        return samples + self._close(spell, max(until, newest), models)
+
+    def _close(self, windows: Windows, until: int, models: Models) -> list[Sample]:
+        if windows and (early := (self._first - min(windows)) // STEP) > 0:
+            for track in self._tracks.values():
+                track.start_earlier(early)
+            self._first -= early * STEP
+            self._steps += early
+        start = closed = self._steps
+        self._grow_to(until)
+        for stamp, window in windows.items():
+            step = (stamp - self._first) // STEP
+            for name, summary in window.items():
+                if self._track(name).put(step, summary) and step < start:
+                    start = step
+        if start == self._steps:
+            return []
+        start = self._inspect(start) if start == closed else self._inspect_again(start)
+        samples = self._show(start, models)
+        if self._steps >= self._forgot_at + _FORGET_EVERY:
+            self._forget()
+        return samples
+
+    def _grow_to(self, until: int) -> None:
+        added = (until - self._first) // STEP + 1 - self._steps
+        for track in self._tracks.values():
+            track.grow(added)
+        self._steps += added
+        self.until = until
+
+    def _forget(self) -> None:
+        old = max(self._steps - _MEMORY - 1, 0)
+        for track in self._tracks.values():
+            track.forget(old, keep_details=_REVISABLE + REACH + 1)
+        self._first += old * STEP
+        self._steps = self._forgot_at = self._steps - old
+
+    def _track(self, name: str) -> Track:
+        if name not in self._tracks:
+            track = Track(self.station, self._config.quantities[name], self._first, self._steps)
+            # In order of name, so that sums do not depend on which quantity came first.
+            self._tracks = dict(sorted({**self._tracks, name: track}.items()))
+        return self._tracks[name]
+
+    def _inspect(self, start: int) -> int:
+        """Check the steps from `start` on, and return the first one whose sample may change."""
+        inspect = self._inspector.inspect
+        return min([inspect(self._tracks, step) for step in range(start, self._steps)])
+
+    def _inspect_again(self, late: int) -> int:
+        start = max(late - REACH, 0)
+        before = {track: track.verdicts[start:late] for track in self._tracks.values()}
+        for track in before:
+            track.verdicts[start:] = track.verdicts[start:].translate(_UNJUDGED)
+        self._inspect(start)
+        changed = (
+            step
+            for track, verdicts in before.items()
+            for step, verdict in enumerate(verdicts, start)
+            if verdict != track.verdicts[step]
+        )
+        return min(changed, default=late)
+
+    def _show(self, start: int, models: Models) -> list[Sample]:
+        samples = []
+        for name, track in self._tracks.items():
+            if name != "do_sat":
+                samples += self._show_track(track, start, self._fill(track, start, models))
+        if "do_sat" in self._tracks or ("do" in self._tracks and "water_temp" in self._tracks):
+            samples += self._show_saturation(start, samples, models)
+        return sorted(samples, key=attrgetter("time"))
+
+    def _fill(self, track: Track, start: int, models: Models) -> dict[int, tuple[float, bool]]:
+        """Values, and whether they are provisional, for the gaps that `start` bears on."""
+        filled: dict[int, tuple[float, bool]] = {}
+        if max(track.verdicts[max(start - 1, 0) :]) < REJECTED or not self._config.repair.enabled:
+            return filled
+        for left, right in track.gaps(start, _LONGEST_GAP):
+            is_open = right is None and left + _LONGEST_GAP >= self._steps
+            steps = [
+                step
+                for step in range(left + 1, min(left + 1 + FILLED_STEPS, right or self._steps))
+                if step >= start or not (is_open and track.is_provisional(step))
+            ]
+            if steps:
+                values = impute(self._tracks, track.quantity.name, left, right, models)
+                filled |= {step: (values[step - left - 1], is_open) for step in steps}
+        return filled
+
+    def _show_track(
+        self, track: Track, start: int, filled: Mapping[int, tuple[float, bool]]
+    ) -> Iterator[Sample]:
+        for step in [*(step for step in filled if step < start), *range(start, self._steps)]:
+            if sample := _show_step(track, step, filled):
+                yield sample
+
+    def _show_saturation(self, start: int, others: list[Sample], models: Models) -> list[Sample]:
+        """Saturation is computed wherever no probe gives it."""
+        track = self._track("do_sat")
+        filled = self._fill(track, start, models)
+        revised = (
+            (sample.time - self._first) // STEP
+            for sample in others
+            if sample.quantity in _SATURATION_INPUTS
+        )
+        samples = []
+        for step in {*filled, *revised, *range(start, self._steps)}:
+            own = step in filled or track.verdicts[step] != ABSENT
+            if not own and step < start and self._was_filled(track, step):
+                continue
+            if own or (derived := self._saturation(step)) is None:
+                sample = _show_step(track, step, filled) if own or step >= start else None
+            else:
+                sample = track.show_estimate(step, *derived)
+            if sample:
+                samples.append(sample)
+        return samples
+
+    def _was_filled(self, track: Track, step: int) -> bool:
+        before = track.verdicts[max(step - FILLED_STEPS, 0) : step]
+        return self._config.repair.enabled and min(before, default=ABSENT) < REJECTED
+
+    def _saturation(self, step: int) -> tuple[float, bool, bool] | None:
+        """The percentage, whether it is provisional, and whether it rests on measurements."""
+        do, temp, salt = map(self._tracks.get, _SATURATION_INPUTS)
+        if not (do and temp):
+            return None
+        full = self._water.saturation(temp.value(step), salt.value(step) if salt else math.nan)
+        percent = 100 * do.value(step) / full
+        if math.isnan(percent):
+            return None
+        measured = do.verdicts[step] < REJECTED and temp.verdicts[step] < REJECTED
+        provisional = not measured and (do.is_provisional(step) or temp.is_provisional(step))
+        return round(percent, 2), provisional, measured
+
+    def history(self, steps: int) -> History:
+        """The newest steps. Those from before the series began are NaN."""
+        values, measured = best_values(list(self._tracks.values()), steps)
+        return History(self.station, self.until or 0, tuple(self._tracks), values, measured)
+
+    def believed_before(self, time: int) -> dict[str, float]:
+        """Each quantity's last believed value stamped before `time`."""
+        stop = min(max((time - self._first + STEP - 1) // STEP, 0), self._steps)
+        return {
+            name: track.believed[step]
+            for name, track in self._tracks.items()
+            if (step := track.believed_step_before(stop, _EXPECTED_FOR)) is not None
+        }
+
+    @property
+    def newest_measured(self) -> int | None:
+        """The stamp of the newest sample that holds a measurement to rely on."""
+        newest = -1
+        for track in self._tracks.values():
+            newest = max(newest, track.verdicts.rfind(TRUSTED), track.verdicts.rfind(QUESTIONED))
+        return self._first + newest * STEP if newest >= 0 else None
+
+    @property
+    def derived(self) -> frozenset[str]:
+        """The quantities that are computed here rather than measured."""
+        track = self._tracks.get("do_sat")
+        computed = track and track.verdicts.count(ABSENT) == self._steps
+        return frozenset({"do_sat"} if computed else ())
+
+    def doubts(self) -> dict[str, str]:
+        """Quantities whose newest sample looks frozen or out of the water, with the reason."""
+        return self._inspector.doubts(self._tracks)
+
+
+def _show_step(track: Track, step: int, filled: Mapping[int, tuple[float, bool]]) -> Sample | None:
+    if step in filled:
+        return track.show_estimate(step, *filled[step])
+    return track.show_unrepaired(step, _EXPECTED_FOR)
