@@ -21,7 +21,16 @@ def blueprint(config: Config, console: Console) -> Blueprint:
 
     @api.get("/site")
     def site() -> Response:
-        return as_json({"site": config.site, "timezone": str(config.timezone)})
+        return as_json(
+            {
+                "site": config.site,
+                "timezone": str(config.timezone),
+                "quantities": {
+                    name: {"label": each.label, "unit": each.unit, "decimals": each.decimals}
+                    for name, each in config.quantities.items()
+                },
+            }
+        )
 
     @api.get("/status")
     def status() -> Response:

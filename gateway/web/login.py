@@ -3,7 +3,6 @@
 import hashlib
 import hmac
 import math
-import os
 import secrets
 import threading
 import time
@@ -122,7 +121,8 @@ def _lasting_key(path: Path) -> bytes:
         if len(key := path.read_bytes()) == _KEY_BYTES:
             return key
     key = secrets.token_bytes(_KEY_BYTES)
-    with suppress(OSError), open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
-        file.write(key)
-        file.truncate()
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(0o600)
+        path.write_bytes(key)
     return key

@@ -1,0 +1,81 @@
+"""`pondwatch ack`, `shelve`, `service` and `lockout`: the page's buttons, from a terminal."""
+
+import getpass
+import os
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gateway.cli.options import config_option
+
+
+def _login_name() -> str:
+    with suppress(KeyError, OSError):
+        return os.environ.get("SUDO_USER") or getpass.getuser()
+    return ""
+
+
+_by_option = click.option(
+    "--by", default=_login_name, help="Whose name goes on record.  [default: your login]"
+)
+_MINUTES = click.IntRange(min=1)
+
+
+@click.command()
+@click.argument("station", required=False)
+@click.argument("alarm", required=False)
+@_by_option
+@config_option
+def ack(config_path: Path, **fields: Any) -> None:
+    """Acknowledge an alarm, a station's alarms, or all of them."""
+    _send(config_path, type="acknowledge", **fields)
+
+
+@click.command()
+@click.argument("station")
+@click.argument("alarm")
+@click.option("--minutes", type=_MINUTES, default=120, show_default=True, help="For how long.")
+@click.option("--end", is_flag=True, help="Take the alarm off the shelf now.")
+@click.option("--reason", default="", help="Goes on record.")
+@_by_option
+@config_option
+def shelve(config_path: Path, minutes: int, end: bool, **fields: Any) -> None:
+    """Tell nobody of one alarm for a while."""
+    _send(config_path, type="shelve", minutes=0 if end else minutes, **fields)
+
+
+@click.command()
+@click.argument("station")
+@click.option("--minutes", type=_MINUTES, default=30, show_default=True, help="For how long.")
+@click.option("--end", is_flag=True, help="End service mode now.")
+@_by_option
+@config_option
+def service(config_path: Path, minutes: int, end: bool, **fields: Any) -> None:
+    """Set a station's readings aside while its probe is cleaned."""
+    _send(config_path, type="service", minutes=0 if end else minutes, **fields)
+
+
+@click.command()
+@click.argument("station")
+@click.argument("aerator", required=False)
+@click.option("--release", is_flag=True, help="End the lockout. The aerator may start at once.")
+@_by_option
+@config_option
+def lockout(config_path: Path, release: bool, **fields: Any) -> None:
+    """Stop a station's aerators, or one, until released.
+
+    Open the isolator too before anyone goes near the machine.
+    """
+    _send(config_path, type="lockout", locked=not release, **fields)
+
+
+def _send(config_path: Path, **fields: Any) -> None:
+    import msgspec
+
+    from gateway.alarms.messages import Command
+    from gateway.web.client import Client
+
+    with closing(Client(config_path)) as daemon:
+        click.echo(daemon.command(msgspec.convert(fields, Command)))

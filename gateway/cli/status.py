@@ -1,0 +1,37 @@
+"""`pondwatch status`"""
+
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from gateway.cli.options import config_option, json_option
+
+
+@click.command()
+@config_option
+@json_option
+def status(config_path: Path, as_json: bool) -> None:
+    """Show the farm now, with the ponds most at risk first."""
+    from zoneinfo import ZoneInfo
+
+    import msgspec
+
+    from gateway.alarms.messages import FarmStatus
+    from gateway.quantities import Quantity
+    from gateway.web.client import Client
+    from gateway.web.terminal import status_lines
+    from gateway.web.words import Words
+
+    with closing(Client(config_path)) as daemon:
+        answer = daemon.status()
+    if as_json:
+        click.echo(msgspec.json.format(answer))
+        return
+    farm = msgspec.json.decode(answer, type=FarmStatus)
+    quantities = {
+        name: Quantity(name, low=0, high=0, **shown)
+        for name, shown in daemon.site["quantities"].items()
+    }
+    say = Words(farm.time, ZoneInfo(daemon.site["timezone"]), quantities)
+    click.echo("\n".join(status_lines(farm, say)))

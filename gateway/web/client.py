@@ -1,0 +1,119 @@
+"""How the commands reach the running daemon. Proxy settings play no part."""
+
+import base64
+from contextlib import suppress
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import msgspec
+
+from gateway.alarms.messages import Command
+from gateway.config import Config
+from gateway.config.load import load_toml
+from gateway.errors import InputError
+from gateway.web import URL_FILE, local_url
+
+TIMEOUT_S = 15.0
+
+# Only these keys are checked. An alarm can then be acknowledged while another part of the file is
+# half edited, or names a secret that only the service can read.
+_NEEDED = ("site", "data_dir", "web")
+
+
+class Client:
+    def __init__(self, config_path: Path) -> None:
+        self._config = load_toml(config_path, _needed_keys())
+        self._config_path = config_path
+        self._url = self._find_url()
+        self._connection = HTTPConnection(urlsplit(self._url).netloc, timeout=TIMEOUT_S)
+        self._headers = {"Content-Type": "application/json"}
+        #: The farm's time zone and own quantities, as the daemon has them.
+        self.site = self._greet()
+        # Only now is it known that the password would go to its own daemon.
+        if password := self._config.web.password:
+            login = base64.b64encode(f":{password.reveal()}".encode()).decode()
+            self._headers["Authorization"] = f"Basic {login}"
+
+    def status(self) -> bytes:
+        return self._ask("/api/status")
+
+    def command(self, command: Command) -> str:
+        answer = self._ask("/api/commands", msgspec.json.encode(command))
+        return str(msgspec.json.decode(answer)["done"])
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _find_url(self) -> str:
+        web = self._config.web
+        if not web.enabled:
+            raise InputError(
+                f"this command talks to the daemon through its page, which {self._config_path} "
+                "turns off; remove enabled = false from [web] and restart the daemon"
+            )
+        host, port = web.address
+        if port:
+            return local_url(host, port)
+        try:
+            folder = self._config_path.parent / self._config.data_dir
+            return str((folder / URL_FILE).read_text())
+        except FileNotFoundError:
+            raise self._not_running("it has not picked a port") from None
+
+    def _greet(self) -> dict[str, Any]:
+        _, body = self._exchange("/api/site", None)
+        site = _json_object(body)
+        if not site.keys() >= {"site", "timezone", "quantities"}:
+            raise self._not_running(f"another program answers at {self._url}")
+        if site["site"] != self._config.site:
+            raise self._not_running(f"the one at {self._url} watches {site['site']!r}")
+        return site
+
+    def _ask(self, path: str, body: bytes | None = None) -> bytes:
+        status, answer = self._exchange(path, body)
+        if status == 401:
+            raise InputError(
+                f"the daemon was started with another password than {self._config_path} gives; "
+                "restart it"
+            )
+        if status != 200:
+            raise InputError(_json_object(answer).get("error", f"the daemon answered {status}"))
+        return answer
+
+    def _exchange(self, path: str, body: bytes | None) -> tuple[int, bytes]:
+        try:
+            self._connection.request("POST" if body else "GET", path, body, self._headers)
+            response = self._connection.getresponse()
+            return response.status, response.read()
+        except ConnectionRefusedError:
+            raise self._not_running(f"nothing answers at {self._url}") from None
+        except (OSError, HTTPException) as error:
+            raise InputError(
+                f"no proper answer from {self._url} ({error}); the daemon may be stuck, "
+                "or another program may have its port"
+            ) from None
+
+    def _not_running(self, sign: str) -> InputError:
+        return InputError(
+            f"Pondwatch is not running for {self._config.site!r}: {sign}. Nothing is being "
+            f"watched. Start its service, or: pondwatch run -c {self._config_path}"
+        )
+
+
+def _needed_keys() -> type[Any]:
+    fields: list[Any] = []
+    for key in msgspec.structs.fields(Config):
+        if key.name in _NEEDED:
+            default = msgspec.field(default=key.default, default_factory=key.default_factory)
+            fields.append((key.name, key.type, default))
+        else:
+            fields.append((key.encode_name, Any, None))
+    return msgspec.defstruct("NeededKeys", fields, kw_only=True)
+
+
+def _json_object(body: bytes) -> dict[str, Any]:
+    with suppress(msgspec.DecodeError, UnicodeDecodeError):
+        return msgspec.json.decode(body, type=dict[str, Any])
+    return {}

@@ -1,0 +1,105 @@
+// Keeps the page current by fetching it again, and says loudly when that stops working.
+"use strict";
+
+const REFRESH_MS = 5000;
+const TIMEOUT_MS = 8000;
+const LOST_AFTER_MS = 15000;
+
+let lastContact = Date.now();
+let newestRequest = 0;
+let pressing = false;
+
+async function load(options = {}) {
+  const request = ++newestRequest;
+  const abort = new AbortController();
+  setTimeout(() => abort.abort(), TIMEOUT_MS);
+  const response = await fetch(location.href, { ...options, signal: abort.signal });
+  if (response.status === 401) location.reload();
+  if (!response.ok) throw new Error(response.statusText);
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (!page.getElementById("live")) throw new Error("something else answered");
+  // An answer that was overtaken shows the farm as it was before a button was pressed.
+  if (request === newestRequest && !pressing) show(page);
+  if (page.querySelector(".note")) notes().replaceChildren(...page.querySelectorAll(".note"));
+}
+
+// Swaps in the new page, but leaves things open, typed and focused as the person had them.
+function show(page) {
+  const [old, fresh] = [document, page].map((each) => each.getElementById("live"));
+  const open = new Map([...old.querySelectorAll("details")].map((d) => [d.dataset.key, d.open]));
+  for (const details of fresh.querySelectorAll("details")) {
+    details.open = open.get(details.dataset.key) ?? details.open;
+  }
+  patch(old, fresh);
+  document.title = page.title;
+  lastContact = Date.now();
+  setLost(false);
+}
+
+// Touches only what changed.
+function patch(old, fresh) {
+  if (old.isEqualNode(fresh)) return;
+  const alike =
+    old.childNodes.length > 0 &&
+    old.childNodes.length === fresh.childNodes.length &&
+    old.cloneNode().isEqualNode(fresh.cloneNode());
+  if (!alike) return old.replaceWith(fresh);
+  const children = [...fresh.childNodes];
+  [...old.childNodes].forEach((child, place) => patch(child, children[place]));
+}
+
+function notes() {
+  return document.getElementById("notes");
+}
+
+function setLost(lost) {
+  document.body.classList.toggle("out-of-touch", lost);
+  document.body.classList.toggle("in-touch", !lost);
+  if (lost) document.title = "NO CONTACT · Pondwatch";
+}
+
+function checkContact() {
+  if (!document.hidden && Date.now() - lastContact > LOST_AFTER_MS) setLost(true);
+}
+
+async function refresh() {
+  await load().catch(() => setLost(true));
+}
+
+async function keepCurrent() {
+  await refresh();
+  setTimeout(keepCurrent, document.hidden ? 6 * REFRESH_MS : REFRESH_MS);
+}
+
+document.addEventListener("submit", async (event) => {
+  const form = event.target;
+  if (form.method !== "post" || form.hasAttribute("action")) return;
+  event.preventDefault();
+  const body = new URLSearchParams(new FormData(form));
+  if (event.submitter?.name) body.set(event.submitter.name, event.submitter.value);
+  form.closest("details")?.removeAttribute("open");
+  try {
+    await load({ method: "POST", body });
+  } catch {
+    const note = Object.assign(document.createElement("p"), { className: "note failed" });
+    note.textContent = "The gateway did not answer, so this may not have been done.";
+    notes().replaceChildren(note);
+    setLost(true);
+  }
+});
+
+// Cards change places as risks change, but not while someone is aiming at one.
+document.addEventListener("pointerdown", () => (pressing = true));
+for (const end of ["pointerup", "pointercancel", "contextmenu"]) {
+  document.addEventListener(end, () => (pressing = false));
+}
+
+// A phone taken from a pocket shows an old page. Say so at once, until the new one comes.
+document.addEventListener("visibilitychange", () => {
+  checkContact();
+  if (!document.hidden) refresh();
+});
+
+setLost(false);
+setInterval(checkContact, 1000);
+setTimeout(keepCurrent, REFRESH_MS);

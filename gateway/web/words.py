@@ -1,0 +1,139 @@
+"""How the page and `pondwatch status` put the farm into words. Neither ever says "safe"."""
+
+import math
+from collections.abc import Iterable
+from datetime import datetime, tzinfo
+
+from gateway.alarms.messages import AeratorStatus, Alarm, FarmStatus, Level, State, StationStatus
+from gateway.quantities import Quantities, Quantity
+from gateway.times import DAY, HOUR, MINUTE
+
+#: A value older than this is shown as a memory, even before silence is an alarm.
+OLD_S = 30 * MINUTE
+#: In mg/L an hour. Anything slower is noise.
+_STEADY = 0.1
+_MAIN_QUANTITIES = ("do", "soil_moisture")
+_STATES = {
+    State.UNACKNOWLEDGED: "not acknowledged",
+    State.CLEARED_UNACKNOWLEDGED: "over, not acknowledged",
+    State.OUT_OF_SERVICE: "in service mode",
+}
+
+
+class Words:
+    """Wording for one moment, in the farm's time zone."""
+
+    def __init__(self, now: float, zone: tzinfo, quantities: Quantities) -> None:
+        self.now = now
+        self.zone = zone
+        self._quantities = quantities
+
+    def clock(self, time: float) -> str:
+        """As short as it can be without doubt about the day."""
+        away = abs(time - self.now)
+        form = "%H:%M" if away <= 12.5 * HOUR else "%a %H:%M" if away < 6 * DAY else "%d %b %H:%M"
+        return self.local(time, form)
+
+    def local(self, time: float, form: str) -> str:
+        return datetime.fromtimestamp(time, self.zone).strftime(form)
+
+    def age(self, time: float | None) -> str:
+        if time is None:
+            return "no reading yet"
+        return "just now" if self.now - time < MINUTE else f"{span(self.now - time)} ago"
+
+    def is_old(self, station: StationStatus) -> bool:
+        silent = any(alarm.name == "no_data" and alarm.active for alarm in station.alarms)
+        return silent or station.heard is None or self.now - station.heard > OLD_S
+
+    def quantity(self, name: str) -> Quantity:
+        """The store may hold a quantity that has since left the config."""
+        return self._quantities.get(name) or Quantity(name, name, "", -math.inf, math.inf)
+
+    def in_order(self, names: Iterable[str]) -> list[str]:
+        """The quantity that matters most comes first."""
+        names = set(names)
+        return list(
+            dict.fromkeys(
+                name
+                for name in (*_MAIN_QUANTITIES, *self._quantities, *sorted(names))
+                if name in names
+            )
+        )
+
+    def main_quantity(self, station: StationStatus) -> str | None:
+        return next(iter(self.in_order(station.values)), None)
+
+    def number(self, name: str, value: float | None, finer: int = 0) -> str:
+        if value is None or not math.isfinite(value):
+            return "–"
+        return f"{value:z.{self.quantity(name).decimals + finer}f}"
+
+    def amount(self, name: str, value: float | None) -> str:
+        return f"{self.number(name, value)} {self.quantity(name).unit}".strip()
+
+    def state(self, alarm: Alarm) -> str:
+        if alarm.shelved_until is not None:
+            return f"shelved until {self.clock(alarm.shelved_until)}"
+        return _STATES.get(alarm.state, alarm.state.value)
+
+
+def span(seconds: float) -> str:
+    if seconds < 100 * MINUTE and seconds != HOUR:
+        return f"{seconds // MINUTE:.0f} min"
+    return f"{seconds // HOUR:.0f} h" if seconds < 2 * DAY else f"{seconds // DAY:.0f} days"
+
+
+def chance(share: float) -> str:
+    """In steps of five, and never certain either way."""
+    percent = 5 * round(share * 20)
+    return "under 5%" if percent < 5 else "over 95%" if percent > 95 else f"{percent}%"
+
+
+def trend(per_hour: float | None) -> str:
+    if per_hour is None:
+        return ""
+    if abs(per_hour) < _STEADY:
+        return "→ steady"
+    return f"{'↗ rising' if per_hour > 0 else '↘ falling'} {abs(per_hour):.1f}/h"
+
+
+def aerator_state(aerator: AeratorStatus) -> str:
+    """What the relay reports outranks what was asked of it."""
+    if aerator.locked_out:
+        stopped = {False: "", True: ", but STILL RUNNING", None: ", not confirmed off"}
+        return f"locked out{stopped[aerator.running]}"
+    if aerator.running is None:
+        return f"told to {'run' if aerator.on else 'stop'}, not confirmed"
+    if aerator.running == aerator.on:
+        return "running" if aerator.on else "off"
+    return "told to run, but off" if aerator.on else "told to stop, but running"
+
+
+def needs_acknowledging(alarm: Alarm) -> bool:
+    return alarm.state in (State.UNACKNOWLEDGED, State.CLEARED_UNACKNOWLEDGED)
+
+
+def severity(alarms: Iterable[Alarm]) -> str:
+    """The worst level that holds, whether or not someone has silenced it; or "none"."""
+    levels = {alarm.level for alarm in alarms if alarm.active}
+    return Level.CRITICAL if Level.CRITICAL in levels else Level.WARNING if levels else "none"
+
+
+def all_alarms(farm: FarmStatus) -> list[Alarm]:
+    return [*farm.alarms, *(alarm for station in farm.stations for alarm in station.alarms)]
+
+
+def headline(farm: FarmStatus) -> str:
+    worst = [severity(station.alarms) for station in farm.stations]
+    parts = []
+    if count := worst.count(Level.CRITICAL):
+        parts.append(f"{count} critical")
+    if count := worst.count(Level.WARNING):
+        parts.append(f"{count} {'warning' if count == 1 else 'warnings'}")
+    if severity(farm.alarms) != "none":
+        parts.append("gateway fault")
+    if not parts and all(station.heard is None for station in farm.stations):
+        return "Waiting for the first reading"
+    text = ", ".join(parts) or "no alarms now"
+    return text[0].upper() + text[1:]
