@@ -1,7 +1,84 @@
 """MQTT topics and payloads other than Pondwatch's own."""
 
+import math
+import re
+from datetime import tzinfo
+
+from msgspec import field
+
 from gateway.config.base import Section
+from gateway.errors import InputError
+
+#: Topic levels that match anything, like +, and say what the level means.
+DEVICE_LEVEL = "{device}"
+FIELD_LEVEL = "{field}"
+
+_STEP = r'(?:"[^"]+"|[^.\[\]"]+)'
+_PATH = re.compile(rf"(?:{_STEP}|\[\d{{1,6}}\])(?:\.{_STEP}|\[\d{{1,6}}\])*")
+
+
+class Field(Section, frozen=True, kw_only=True):
+    """Where one quantity is. `gain` and `offset` turn the number sent into one in `unit`."""
+
+    #: None where the whole payload is the number.
+    path: str | None = None
+    unit: str | None = None
+    gain: float = 1.0
+    offset: float = 0.0
+
+    def __post_init__(self) -> None:
+        _check_paths(self.path)
+        if not (self.gain and math.isfinite(self.gain) and math.isfinite(self.offset)):
+            raise InputError("gain and offset must be numbers, and gain not 0")
 
 
 class Uplink(Section, frozen=True, kw_only=True):
-    topic: str
+    """One [[uplinks]] table. A preset fills in the keys that are left out."""
+
+    preset: str | None = None
+    topic: str | None = None
+    #: The station of every message; or `stations`, the station of each device.
+    station: str | None = None
+    stations: dict[str, str] = field(default_factory=dict)
+    #: The path to the device's name.
+    device: str | None = None
+    #: The path to a list of readings, and within a reading the path to its values.
+    readings: str | None = None
+    values: str | None = None
+    #: The path to the time; true for the usual keys, or false to use the time of arrival.
+    time: str | bool | None = None
+    timezone: tzinfo | None = None
+    fields: dict[str, str | Field] = field(default_factory=dict)
+    #: For a topic whose payload is one bare number.
+    quantity: str | None = None
+    unit: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.topic is not None:
+            _check_topic(self.topic)
+        _check_paths(self.device, self.readings, self.values, self.time, *self.fields.values())
+        if self.station and self.stations:
+            raise InputError("give either station, for every message, or stations, by device")
+        if self.quantity and self.fields:
+            raise InputError("give either quantity, for a bare number, or fields")
+        if self.unit and not self.quantity:
+            raise InputError('unit goes with quantity; in fields, write { path = "t", unit = "F" }')
+
+
+def _check_paths(*paths: object) -> None:
+    for path in paths:
+        if isinstance(path, str) and not _PATH.fullmatch(path):
+            raise InputError(f'{path!r} is not a path; one looks like "data.probes[0].oxygen"')
+
+
+def _check_topic(topic: str) -> None:
+    if not (0 < len(topic) <= 1000 and topic.isprintable()) or topic.startswith("$share/"):
+        raise InputError('topic must be a plain MQTT filter, such as "farm/{device}/data"')
+    *inner, last = topic.split("/")
+    whole = {"+", DEVICE_LEVEL, FIELD_LEVEL}
+    for level in inner if last == "#" else [*inner, last]:
+        if level not in whole and set(level) & set("+#{}"):
+            raise InputError(
+                f"the topic level {level!r} cannot be matched; +, {DEVICE_LEVEL} and "
+                f"{FIELD_LEVEL} each stand for a whole level, and # for the rest of the topic"
+            )

@@ -3,15 +3,19 @@
 import math
 from collections.abc import Sequence
 from datetime import UTC, datetime, tzinfo
+from itertools import pairwise
 from typing import Any
 
 from gateway.sources.uplinks.documents import ABSENT, number
-from gateway.times import HOUR, MINUTE
+from gateway.times import MINUTE
 
 #: A clock that was never set counts up from 1970, 1980, 2000 or 2004.
 EARLIEST = datetime(2005, 1, 1, tzinfo=UTC).timestamp()
 #: How far ahead of the gateway a device's clock may drift and still be believed.
 DRIFT_S = 5 * MINUTE
+
+#: Where a reading's time is looked for, in this order.
+TIME_KEYS = ("time", "timestamp", "ts")
 
 # As seconds this is the year 5138, and as milliseconds 1973.
 _TOO_MANY_SECONDS = 1e11
@@ -23,8 +27,12 @@ def device_time(written: Any, zone: tzinfo, now: float) -> float | None:
         return None
     if isinstance(written, str) and not written.replace(".", "").strip().isdecimal():
         return _from_text(written, zone, now)
-    time = number(written)
-    while time > _TOO_MANY_SECONDS:
+    return in_seconds(number(written))
+
+
+def in_seconds(time: float) -> float:
+    """Unix time from seconds, milliseconds, microseconds or nanoseconds."""
+    while _TOO_MANY_SECONDS < time < math.inf:
         time /= 1000
     return time
 
@@ -36,32 +44,28 @@ def possible(time: float, now: float) -> bool:
 def placed(times: Sequence[float | None], now: float) -> list[float | None]:
     """When each item of a message was measured, or None where that cannot be known.
 
-    The newest item is taken to be fresh if its clock is wrong. Those before it keep their distance
-    from it, back to where the clock last restarted or was right.
+    If the newest item's clock is wrong, that item is taken to be fresh, and those that the same
+    clock stamped before it keep their distance from it.
     """
     result = [now if time is None else time if possible(time, now) else None for time in times]
-    timed = [(index, time) for index, time in enumerate(times) if time is not None]
-    if not _newest_first([time for _, time in timed], now):
-        timed.reverse()
-    if not timed or possible(timed[0][1], now):
+    if None not in result:
         return result
-    index, newest = timed[0]
-    result[index], later = now, newest
-    for index, time in timed[1:]:
+    timed = [(index, time) for index, time in enumerate(times) if time is not None]
+    # Oldest first is usual. One step back may be a restart, so it takes two to say otherwise.
+    if sum((b < a) - (b > a) for (_, a), (_, b) in pairwise(timed)) < 2:
+        timed.reverse()
+    newest_index, newest = timed[0]
+    if result[newest_index] is not None:
+        return result
+    result[newest_index], pace = now, 0.0
+    for (_, later), (index, time) in pairwise(timed):
         moved = now - (newest - time)
-        if result[index] is not None or not (time <= later and possible(moved, now)):
-            # A clock that runs ahead has stamped some of the same run with times that look right.
-            if not (newest > now and now - HOUR * 26 < time <= later):
-                break
-        result[index], later = moved, time
+        # A clock that runs ahead gives its older items times that look right, at the same pace.
+        same_clock = result[index] is None or later - time <= 2 * pace
+        if not (same_clock and time <= later and possible(moved, now)):
+            break
+        result[index], pace = moved, max(pace, later - time)
     return result
-
-
-def _newest_first(times: list[float], now: float) -> bool:
-    right = [time for time in times if possible(time, now)]
-    run = right if len(right) > 1 else times
-    falls = sum((later < time) - (later > time) for time, later in zip(run, run[1:], strict=False))
-    return falls > 0 and (run is right or not right)
 
 
 def _from_text(text: str, zone: tzinfo, now: float) -> float:

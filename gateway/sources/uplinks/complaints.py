@@ -40,23 +40,3 @@ class Complaints:
         log.warning("MQTT %s: %s", brief(topic), words())
         if len(self._said) == MAX_LINES_AN_HOUR:
             log.warning("further problems with MQTT messages are only counted for up to an hour")
-
-
-class Message:
-    """One MQTT message, and the place to complain about it."""
-
-    def __init__(self, topic: str, now: float, complaints: Complaints) -> None:
-        self.topic = topic
-        self.now = now
-        self._complaints = complaints
-
-    def refuse(self, subject: str, words: Callable[[], str]) -> None:
-        self._complaints.refused += 1
-        self._complaints.say(self.topic, subject, self.now, lambda: f"refused: {words()}")
-
-    def drop(self, field: str, words: Callable[[], str]) -> None:
-        self._complaints.dropped_fields += 1
-        self._complaints.say(self.topic, field, self.now, words)
-
-    def not_a_number(self, quantity: str, value: Any) -> None:
-        self.drop(quantity, lambda: f"{quantity} is {brief(value)}, so it counts as missing")

@@ -1,34 +1,23 @@
 """Pondwatch's own payload: an object of quantities with an optional time, or a list of them."""
 
 import math
-from collections.abc import Callable
-from datetime import tzinfo
-from typing import Any, Literal, NamedTuple
+from datetime import datetime, tzinfo
+from typing import Any, Literal
 
 import msgspec
 
 from gateway.config.load import did_you_mean
 from gateway.quantities import Quantities
-from gateway.sources.uplinks.clocks import device_time
-from gateway.sources.uplinks.complaints import Message, brief
-from gateway.sources.uplinks.documents import items, number
-
-TIME_KEYS = ("time", "timestamp", "ts")
-
-
-class Row(NamedTuple):
-    """A reading before its time has been judged."""
-
-    time: float | None
-    values: dict[str, float]
+from gateway.sources.uplinks.clocks import TIME_KEYS, device_time
+from gateway.sources.uplinks.complaints import brief
+from gateway.sources.uplinks.documents import items, parse
+from gateway.sources.uplinks.messages import Message, Row
 
 
-def flawless_decoder(quantities: Quantities) -> Callable[[bytes], dict[str, Any]]:
-    """Decodes in one pass an object of known quantities and numbers, and raises for any other."""
-    from datetime import datetime
-
-    names = Literal[("time", *quantities)]
-    return msgspec.json.Decoder(dict[names, float | datetime]).decode
+def flawless_decoder(quantities: Quantities) -> msgspec.json.Decoder[dict[str, Any]]:
+    """Decodes an object of known names holding numbers or times, and raises for anything else."""
+    names = Literal[("time", *quantities)]  # type: ignore[valid-type]
+    return msgspec.json.Decoder(dict[names, float | datetime])
 
 
 class Native:
@@ -36,35 +25,38 @@ class Native:
         self._quantities = quantities
         self._zone = zone
 
-    def rows(self, document: Any, message: Message) -> list[Row]:
+    def rows(self, payload: bytes, message: Message) -> list[Row]:
+        """Those that hold a quantity."""
         rows = []
-        for item in items(document):
-            if isinstance(item, dict):
-                rows.append(self._row(item, message))
-            else:
-                message.drop("", lambda: 'a reading must be an object, such as {"do": 5.2}')
+        for item in items(parse(payload)):
+            if not isinstance(item, dict):
+                message.drop("item", lambda: 'a reading must be an object, such as {"do": 5.2}')
+            elif (row := self._row(item, message)).values:
+                rows.append(row)
         return rows
 
     def _row(self, item: dict[str, Any], message: Message) -> Row:
+        quantities, finite = self._quantities, math.isfinite
+        time = item.pop("time", None)
         times, values = {}, {}
         for key, written in item.items():
-            name = key if key in self._quantities else key.strip().lower()
-            if name in self._quantities:
-                values[name] = value = number(written)
-                if math.isnan(value):
-                    message.not_a_number(name, written)
+            if type(written) is float and key in quantities and finite(written):
+                values[key] = written
+            elif (name := key.strip().lower()) in quantities:
+                values[name] = message.value(name, written)
             elif name in TIME_KEYS:
                 times[name] = written
             else:
                 self._unknown(name, message)
-        written = next((times[key] for key in TIME_KEYS if key in times), None)
-        return Row(device_time(written, self._zone, message.now), values)
+        if time is None and times:
+            time = times[min(times, key=TIME_KEYS.index)]
+        return Row(device_time(time, self._zone, message.now), values)
 
     def _unknown(self, name: str, message: Message) -> None:
         message.drop(
             name,
             lambda: (
-                f"left out {brief(name)}, which is not a quantity; to keep it, declare it under "
-                f"[quantities], or {did_you_mean(name[:40], self._quantities)}"
+                f"left out {brief(name)}, which is neither built in nor declared under "
+                f"[quantities]; {did_you_mean(name[:40], self._quantities)}"
             ),
         )

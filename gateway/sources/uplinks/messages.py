@@ -1,0 +1,44 @@
+"""A message while it is being read, and what is read from it."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Struct
+
+from gateway.sources.uplinks.complaints import Complaints, brief
+from gateway.sources.uplinks.documents import number
+
+
+class Row(Struct, gc=False):
+    """A reading whose time has not been judged: None if it has none, NaN if it is unreadable."""
+
+    time: float | None
+    values: dict[str, float]
+    #: The names that the payload gives to its device.
+    device: tuple[str, ...] = ()
+
+
+class Message(Struct, frozen=True):
+    topic: str
+    retained: bool
+    now: float
+    complaints: Complaints
+
+    def refuse(self, subject: str, words: Callable[[], str]) -> None:
+        self.complaints.refused += 1
+        self.say(subject, lambda: f"refused: {words()}")
+
+    def drop(self, field: str, words: Callable[[], str]) -> None:
+        self.complaints.dropped_fields += 1
+        self.say(field, words)
+
+    def say(self, subject: str, words: Callable[[], str]) -> None:
+        self.complaints.say(self.topic, subject, self.now, words)
+
+    def value(self, quantity: str, written: Any) -> float:
+        """A quantity's number; or NaN, with a complaint."""
+        value = number(written)
+        if math.isnan(value):
+            self.drop(quantity, lambda: f"{quantity} is {brief(written)}, so it counts as missing")
+        return value
