@@ -1,21 +1,150 @@
 """Modbus devices and the links that reach them."""
 
-from gateway.config.base import Section
+import math
+from itertools import permutations
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from msgspec import Meta, field
+
+from gateway.config.base import Secret, Section
+from gateway.errors import InputError
+
+PARITIES = ("none", "even", "odd")
+MAX_PACKET_BYTES = 128
+
+Baud = Annotated[int, Meta(ge=300, le=1_000_000)]
+StopBits = Annotated[int, Meta(ge=1, le=2)]
+Timeout = Annotated[float, Meta(ge=0.01, le=60)]
+Unit = Annotated[int, Meta(ge=1, le=255)]
+Address = Annotated[int, Meta(ge=0, le=0xFFFF)]
 
 
 class Device(Section, frozen=True, kw_only=True):
+    #: A serial device, `tcp://HOST:PORT`, `dtu:NAME` or `tunnel:NAME`.
     port: str
-    unit: int = 1
+    unit: Unit = 1
+    baud: Baud | None = None
+    parity: str | None = None
+    stop_bits: StopBits | None = None
+    timeout_seconds: Timeout | None = None
+
+    def __post_init__(self) -> None:
+        if self.parity is not None:
+            parity_name(self.parity)
+
+
+class Adjustment(Section, frozen=True, kw_only=True):
+    """What to do with one channel of one probe."""
+
+    gain: float = 1.0
+    offset: float = 0.0
+    #: Record it as this quantity instead.
+    quantity: str | None = None
+    skip: bool = False
+
+    def __post_init__(self) -> None:
+        if not (0 < abs(self.gain) < math.inf and math.isfinite(self.offset)):
+            raise InputError("gain and offset must be ordinary numbers, and gain not 0")
 
 
 class Probe(Device, frozen=True, kw_only=True):
     profile: str
-    poll_seconds: float = 30.0
+    name: Annotated[str, Meta(min_length=1, max_length=100)] | None = None
+    poll_seconds: Annotated[float, Meta(ge=0.05, le=86_400)] = 30.0
+    wipe_minutes: Annotated[float, Meta(ge=1, le=100_000)] | None = None
+    channels: dict[str, Adjustment] = field(default_factory=dict)
 
 
 class Coil(Device, frozen=True, kw_only=True):
-    coil: int = 0
+    coil: Address = 0
+
+
+class Dtu(Section, frozen=True, kw_only=True):
+    """A cellular modem that dials in."""
+
+    registration: Secret
+    heartbeat: str | None = None
+
+    def __post_init__(self) -> None:
+        self.packets()
+
+    def packets(self) -> tuple[bytes, ...]:
+        """What it sends besides Modbus, the registration first."""
+        return _packets(self.registration.reveal(), self.heartbeat)
+
+
+class Tunnel(Section, frozen=True, kw_only=True):
+    """A modem that carries RTU frames on two MQTT topics."""
+
+    requests: str
+    replies: str
+    heartbeat: str | None = None
+
+    def __post_init__(self) -> None:
+        self.packets()
+        topics = {self.requests, self.replies}
+        if len(topics) < 2 or not all(topics) or set("".join(topics)) & set("+#\0"):
+            raise InputError("requests and replies must be two different topics, without + or #")
+
+    def packets(self) -> tuple[bytes, ...]:
+        return _packets(self.heartbeat)
 
 
 class Modbus(Section, frozen=True, kw_only=True):
     """The [modbus] table."""
+
+    #: A folder of the user's own profiles.
+    profiles: Path | None = None
+    #: Where DTUs dial in, as HOST:PORT.
+    listen: str | None = None
+    dtus: Annotated[dict[str, Dtu], Meta(max_length=200)] = field(default_factory=dict)
+    tunnels: dict[str, Tunnel] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.listen is not None:
+            host_and_port(self.listen)
+        elif self.dtus:
+            raise InputError('DTUs need somewhere to dial in to; add listen = "0.0.0.0:5020"')
+        registrations = {name: dtu.packets()[0] for name, dtu in self.dtus.items()}
+        for one, other in permutations(registrations, 2):
+            if registrations[one].startswith(registrations[other]):
+                raise InputError(
+                    f"the registration of the DTU {one!r} starts with that of {other!r}, "
+                    "so they cannot be told apart; change one"
+                )
+        if len({tunnel.replies for tunnel in self.tunnels.values()}) < len(self.tunnels):
+            raise InputError("two tunnels share a replies topic; give each its own")
+
+
+def parity_name(written: str) -> str:
+    """`none`, `even` or `odd`, from the word or its initial in any letter case."""
+    for name in PARITIES:
+        if written.lower() in (name, name[0]):
+            return name
+    raise InputError(f"parity cannot be {written!r}; use one of: {', '.join(PARITIES)}")
+
+
+def host_and_port(address: str) -> tuple[str, int]:
+    try:
+        parts = urlsplit(f"//{address}")
+        if parts.hostname and parts.port and parts.hostname.encode("idna") and "@" not in address:
+            return parts.hostname, parts.port
+    except ValueError:
+        pass
+    raise InputError("the address must be HOST:PORT, with a port from 1 to 65535 and no login")
+
+
+def _packets(*written: str | None) -> tuple[bytes, ...]:
+    try:
+        packets = tuple(
+            bytes.fromhex(text[4:]) if text.lower().startswith("hex:") else text.encode()
+            for text in written
+            if text is not None
+        )
+    except ValueError:
+        raise InputError('after "hex:" give pairs of hex digits, as in "hex:FE01"') from None
+    if not all(0 < len(packet) <= MAX_PACKET_BYTES for packet in packets):
+        raise InputError(f"a registration or heartbeat must be 1 to {MAX_PACKET_BYTES} bytes")
+    return packets

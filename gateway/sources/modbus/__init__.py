@@ -1,0 +1,1 @@
+"""Modbus RTU probes and relays, and the links that reach them."""

@@ -1,0 +1,190 @@
+"""The thread that owns one bus: it polls the probes, backs off dead ones, and switches coils."""
+
+import logging
+import queue
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass
+
+from gateway.alarms.messages import ProbeReport
+from gateway.clock import Clock
+from gateway.ports import Intake
+from gateway.records import Reading
+from gateway.sources.modbus.driver import Driver
+from gateway.sources.modbus.errors import BusError, LinkError, NoReplyError
+from gateway.sources.modbus.links import Link
+from gateway.sources.modbus.master import Master
+from gateway.workers import Worker
+
+log = logging.getLogger(__name__)
+
+#: Failed polls in a row before anyone is told, and before the probe is backed off.
+FAILURES_TO_REPORT = 3
+#: A failed poll is repeated after this long, or after the poll period if that is shorter.
+RETRY_S = 30.0
+#: Back-off doubles that wait, up to this many times it.
+MAX_BACK_OFF = 8
+#: A silent probe also rests this many times as long as its last try held the bus.
+REST_PER_COST = 4
+_LONGEST_REST_S = 60.0
+
+Job = Callable[[], bool]
+
+
+@dataclass
+class Polled:
+    """A probe on the schedule. `due` is in the clock's elapsed seconds."""
+
+    station: str
+    source: str
+    period_s: float
+    driver: Driver
+    due: float = 0.0
+    failures: int = 0
+    error: BusError | None = None
+    reported: ProbeReport | None = None
+
+    @property
+    def unreachable(self) -> bool:
+        return isinstance(self.error, NoReplyError | LinkError)
+
+
+class _StoppedError(Exception):
+    """Cuts a poll short, so that stopping waits for one timeout at most."""
+
+
+class Bus(Worker):
+    #: One attempt may wait out doubt for four timeouts of up to a minute, and then take a fifth.
+    patience_s = 360.0
+
+    def __init__(self, link: Link, clock: Clock, intake: Intake) -> None:
+        super().__init__(f"bus {link.name}")
+        self.master = Master(link, self._before_attempt)
+        self.probes: list[Polled] = []
+        self._clock = clock
+        self._intake = intake
+        self._jobs: queue.SimpleQueue[tuple[Job, Future[bool]]] = queue.SimpleQueue()
+        self._finished = False
+
+    def submit(self, job: Job) -> Future[bool]:
+        """Run `job` on the bus's thread, ahead of the next poll."""
+        future: Future[bool] = Future()
+        self._jobs.put((job, future))
+        self.wake()
+        if self._finished:
+            self._run_jobs()
+        return future
+
+    def work(self) -> None:
+        try:
+            with suppress(_StoppedError):
+                while self.rest(self._idle_s()):
+                    self._run_jobs()
+                    self._sweep()
+        finally:
+            self._finished = True
+            self._run_jobs()
+            self.master.link.close()
+
+    def _before_attempt(self) -> None:
+        if self.stopping:
+            raise _StoppedError
+        self.progress()
+
+    def _idle_s(self) -> float:
+        elapsed = self._clock.elapsed()
+        waits = ((probe.due - elapsed) / self._clock.speed for probe in self.probes)
+        return max(0.0, min([_LONGEST_REST_S, *waits]))
+
+    def _run_jobs(self) -> None:
+        with suppress(queue.Empty):
+            while True:
+                job, future = self._jobs.get_nowait()
+                if future.set_running_or_notify_cancel():
+                    self._run_job(job, future)
+
+    def _run_job(self, job: Job, future: Future[bool]) -> None:
+        try:
+            if self._finished:
+                raise _StoppedError
+            future.set_result(job())
+        except _StoppedError:
+            future.set_exception(LinkError(f"{self.master.link.name} is closed"))
+        except Exception as error:
+            future.set_exception(error)
+
+    def _sweep(self) -> None:
+        """Every working probe that is due, back to back, and then at most one silent one."""
+        now, elapsed = self._clock.now(), self._clock.elapsed()
+        due = [probe for probe in self.probes if probe.due <= elapsed]
+        silent = sorted((probe for probe in due if probe.unreachable), key=lambda probe: probe.due)
+        for probe in [probe for probe in due if not probe.unreachable] + silent[:1]:
+            self._run_jobs()
+            wait_s = probe.period_s - now % probe.period_s
+            # Woken a moment before the grid line, this sweep is the one for that line.
+            probe.due = elapsed + wait_s + (probe.period_s if wait_s < probe.period_s / 10 else 0)
+            self._poll(probe)
+        self._report()
+
+    def _poll(self, probe: Polled) -> None:
+        started, driver = time.monotonic(), probe.driver
+        driver.target = driver.target._replace(attempts=1 if probe.failures else 2)
+        try:
+            values = driver.poll(self._clock.elapsed())
+            numbers = {name: value.number for name, value in values.items()}
+            self._intake.take([Reading(probe.station, self._clock.now(), numbers, probe.source)])
+            driver.tend(self._clock.elapsed())
+        except _StoppedError:
+            raise
+        except BusError as error:
+            self._failed(probe, error, time.monotonic() - started)
+        except Exception:
+            if not probe.failures:
+                log.exception("polling %s of %s failed", probe.source, probe.station)
+            self._failed(probe, BusError("polling it fails inside Pondwatch; see the log"), 0.0)
+        else:
+            self._answered(probe)
+
+    def _answered(self, probe: Polled) -> None:
+        if all(other.unreachable for other in self.probes):
+            # The bus is back, so the others need not sit out their back-off.
+            for other in self.probes:
+                if other is not probe:
+                    other.due, other.failures, other.error = 0.0, 0, None
+        probe.failures, probe.error = 0, None
+
+    def _failed(self, probe: Polled, error: BusError, cost_s: float) -> None:
+        probe.failures, probe.error = probe.failures + 1, error.with_traceback(None)
+        wait_s = min(probe.period_s, RETRY_S)
+        if isinstance(error, NoReplyError) and probe.failures >= FAILURES_TO_REPORT:
+            wait_s *= min(2 ** min(probe.failures - FAILURES_TO_REPORT + 1, 16), MAX_BACK_OFF)
+            wait_s = max(wait_s, REST_PER_COST * cost_s * self._clock.speed)
+            probe.due = self._clock.elapsed() + wait_s
+        else:
+            probe.due = min(probe.due, self._clock.elapsed() + wait_s)
+
+    def _report(self) -> None:
+        """Tell what has changed. A first good poll counts, to end an alarm from before a restart."""
+        several = len({probe.driver.target[:2] for probe in self.probes}) > 1
+        all_silent = several and all(probe.unreachable for probe in self.probes)
+        name = self.master.link.name
+        for probe in self.probes:
+            if probe.due == 0 or 0 < probe.failures < FAILURES_TO_REPORT:
+                continue
+            problem = str(probe.error) if probe.error else None
+            link_down = isinstance(probe.error, LinkError)
+            if all_silent and not link_down:
+                problem = (
+                    f"nothing on {name} answers; check the probes' power and the A and B wires"
+                )
+            report = ProbeReport(
+                name, probe.station, probe.source, problem, all_silent or link_down
+            )
+            if report != probe.reported:
+                if problem or probe.reported:
+                    level = logging.WARNING if problem else logging.INFO
+                    log.log(level, "%s: %s", probe.station, problem or f"{probe.source} is back")
+                probe.reported = report
+                self._intake.probe_reported(report)

@@ -1,0 +1,83 @@
+"""All of a farm's buses, built from its config."""
+
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future
+
+from gateway.clock import Clock
+from gateway.config import Config
+from gateway.config.probes import Coil, Probe
+from gateway.errors import InputError
+from gateway.ports import Broker, Intake
+from gateway.sources.modbus.bus import Bus, Polled
+from gateway.sources.modbus.catalog import Catalog
+from gateway.sources.modbus.driver import Driver, target_of
+from gateway.sources.modbus.dtu import DtuLink, DtuListener
+from gateway.sources.modbus.ports import bus_key, link_to
+from gateway.workers import Worker
+
+
+class Buses:
+    """Checks the config, raising InputError, and opens nothing until its workers are started."""
+
+    def __init__(
+        self,
+        config: Config,
+        clock: Clock,
+        intake: Intake,
+        broker: Broker | None,
+        coils: Iterable[Coil] = (),
+    ) -> None:
+        self._new_bus = lambda port: Bus(link_to(port, config.modbus, broker), clock, intake)
+        self._by_key: dict[tuple[str, str], Bus] = {}
+        self._by_port: dict[str, Bus] = {}
+        catalog = Catalog(config.modbus.profiles, config.quantities)
+        for name, station in config.stations.items():
+            for n, probe in enumerate(station.probes):
+                try:
+                    bus = self._bus(probe.port)
+                    driver = Driver(probe, catalog, bus.master)
+                    source = source_of(probe, station.probes)
+                except InputError as error:
+                    raise InputError(f"stations.{name}.probes[{n}]: {error}") from None
+                bus.probes.append(Polled(name, source, probe.poll_seconds, driver))
+        for coil in coils:
+            self._bus(coil.port)
+        self.workers: list[Worker] = list(self._by_key.values())
+        links = [bus.master.link for bus in self._by_key.values()]
+        dtus = [link for link in links if isinstance(link, DtuLink)]
+        if dtus and config.modbus.listen:
+            self.workers.insert(0, DtuListener(config.modbus.listen, dtus))
+
+    def set_coil(self, coil: Coil, on: bool) -> Future[bool]:
+        """Gives the state read back, or raises BusError, which is an OSError."""
+        bus = self._by_port[coil.port]
+        target = target_of(coil, bus.master.link)
+
+        def switch() -> bool:
+            bus.master.write_coil(target, coil.coil, on)
+            return bus.master.read_coil(target, coil.coil)
+
+        return bus.submit(switch)
+
+    def read_coil(self, coil: Coil) -> Future[bool]:
+        bus = self._by_port[coil.port]
+        target = target_of(coil, bus.master.link)
+        return bus.submit(lambda: bus.master.read_coil(target, coil.coil))
+
+    def _bus(self, port: str) -> Bus:
+        key = bus_key(port)
+        if key not in self._by_key:
+            self._by_key[key] = self._new_bus(port)
+        return self._by_port.setdefault(port, self._by_key[key])
+
+
+def source_of(probe: Probe, siblings: Sequence[Probe]) -> str:
+    """What tells a probe from its station's others, whatever their order in the config."""
+
+    def short(one: Probe) -> str:
+        return one.name or f"{one.profile.lower()} unit {one.unit}"
+
+    namesakes = [other for other in siblings if short(other) == short(probe)]
+    if sum(other.port == probe.port for other in namesakes) > 1:
+        raise InputError(f"{short(probe)} is listed twice; correct its unit, or name each one")
+    return short(probe) if len(namesakes) == 1 else f"{short(probe)} on {probe.port}"

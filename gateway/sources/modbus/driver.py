@@ -1,0 +1,167 @@
+"""One probe's conversation: wake it, read it, see that the data is fresh, and calibrate."""
+
+import logging
+import math
+import time
+from contextlib import suppress
+
+from gateway.config.load import did_you_mean
+from gateway.config.probes import Adjustment, Device, Probe, parity_name
+from gateway.errors import InputError
+from gateway.sources.modbus.catalog import Catalog
+from gateway.sources.modbus.decoder import Value, listed_codes
+from gateway.sources.modbus.errors import BusError, NoDataError, NoReplyError, RefusedError
+from gateway.sources.modbus.links import Line, Link
+from gateway.sources.modbus.master import Master, Target
+from gateway.sources.modbus.profile import Registers, Slots, Write
+from gateway.times import HOUR, MINUTE
+
+log = logging.getLogger(__name__)
+
+#: A sonde's clock may stand still for this long, or for two of its sample periods.
+STALE_AFTER_S = 5 * MINUTE
+_TRIGGER_INTERVAL_S = 25.0
+_RELAY_TIMEOUT_S = 0.5
+_UNADJUSTED = Adjustment()
+
+
+def target_of(
+    device: Device, link: Link, usual: Line | None = None, timeout_s: float = _RELAY_TIMEOUT_S
+) -> Target:
+    """The device's own settings, and where it has none, the usual ones for its kind."""
+    usual = usual or Line()
+    parity = parity_name(device.parity or usual.parity)
+    line = Line(device.baud or usual.baud, parity, device.stop_bits or usual.stop_bits)
+    return Target(device.unit, line, device.timeout_seconds or timeout_s + link.latency_s)
+
+
+class Driver:
+    """Its `now` arguments are the daemon's elapsed seconds; a device's own delays are real."""
+
+    def __init__(self, probe: Probe, catalog: Catalog, master: Master) -> None:
+        self._decoder = catalog.decoder(probe.profile)
+        self.profile = profile = self._decoder.profile
+        self.target = target_of(probe, master.link, profile.line, profile.timeout_seconds)
+        self._probe = probe
+        self._master = master
+        self._blocks = profile.reads()
+        self._adjustments = {name.lower(): change for name, change in probe.channels.items()}
+        self._check_settings(catalog)
+        self._fitted: set[str] = set()
+        self._sample: Registers = {}
+        self._sampled = self._triggered = self._wiped = self._answered = -math.inf
+
+    def poll(self, now: float) -> dict[str, Value]:
+        """Raises BusError."""
+        registers = self.fetch()
+        if slots := self.profile.slots:
+            registers = self._with_our_codes(slots, registers)
+            self._check_fresh(slots, registers, now)
+        values = self._adjusted(self._decoder.decode(registers))
+        if not values:
+            raise NoDataError(f"{self._who} lists no parameter that is recorded; check its set-up")
+        return values
+
+    def fetch(self) -> Registers:
+        """All the profile's registers. Writes nothing."""
+        self._wake()
+        registers: Registers = {}
+        for block in self._blocks:
+            if (pause_s := self._answered + self.profile.pause_seconds - time.monotonic()) > 0:
+                time.sleep(pause_s)
+            words = self._master.read(self.target, self.profile.function, *block)
+            self._answered = time.monotonic()
+            registers.update(zip(block.addresses, words, strict=True))
+        return registers
+
+    def tend(self, now: float) -> None:
+        """After a poll: ask for a new sample if the last one was old, and wipe when it is time."""
+        sampling, minutes = self.profile.sampling, self._probe.wipe_minutes
+        try:
+            if sampling and now - max(self._sampled, self._triggered) >= _TRIGGER_INTERVAL_S:
+                self._triggered = now
+                self._command(sampling.trigger)
+        except BusError as error:
+            log.debug("no sample was triggered: %s", error)
+        try:
+            if minutes and now - self._wiped >= minutes * MINUTE:
+                self._wiped = now
+                self.wipe()
+        except BusError as error:
+            log.warning("the wiper did not start: %s", error)
+
+    def wipe(self) -> None:
+        assert self.profile.wiper
+        self._command(self.profile.wiper)
+
+    @property
+    def _who(self) -> str:
+        return f"unit {self.target.unit} on {self._master.link.name}"
+
+    def _command(self, write: Write) -> None:
+        self._master.write(self.target._replace(attempts=1), write.address, write.value)
+
+    def _wake(self) -> None:
+        wake = self.profile.wake
+        if wake and time.monotonic() - self._answered >= wake.after_seconds:
+            brief = self.target._replace(timeout_s=0.1, attempts=1)
+            with suppress(NoReplyError, RefusedError):
+                self._master.read(brief, self.profile.function, wake.address, 1)
+            time.sleep(wake.wait_seconds)
+
+    def _with_our_codes(self, slots: Slots, registers: Registers) -> Registers:
+        if not slots.ask_for or listed_codes(slots, registers) == list(slots.ask_for):
+            return registers
+        self._master.write_block(self.target, slots.codes, [*slots.ask_for, 0])
+        return self.fetch()
+
+    def _check_fresh(self, slots: Slots, registers: Registers, now: float) -> None:
+        """The sonde's time zone is unknown, so what counts is whether its clock moves."""
+        if registers != self._sample:
+            self._sample, self._sampled = registers, now
+        still_s = now - self._sampled
+        has_clock = slots.clock_code in listed_codes(slots, registers)
+        if has_clock and still_s > STALE_AFTER_S and still_s > 2 * self._sample_period_s():
+            self.tend(now)
+            raise NoDataError(
+                f"{self._who} keeps serving one old sample, as the sonde's clock shows; "
+                "check the cable from the adapter to the sonde, and the sonde's power"
+            )
+
+    def _sample_period_s(self) -> float:
+        with suppress(RefusedError):
+            if sampling := self.profile.sampling:
+                (period_s,) = self._master.read(
+                    self.target, self.profile.function, sampling.period, 1
+                )
+                return min(period_s, HOUR)
+        return 0.0
+
+    def _adjusted(self, values: dict[str, Value]) -> dict[str, Value]:
+        adjusted = {}
+        for name, value in values.items():
+            change = self._adjustments.get(name, _UNADJUSTED)
+            if not (value.optional and math.isnan(value.number)):
+                self._fitted.add(name)
+            if name in self._fitted and not change.skip:
+                number = round(value.number * change.gain + change.offset, 9)
+                adjusted[(change.quantity or name).lower()] = value._replace(number=number)
+        return adjusted
+
+    def _check_settings(self, catalog: Catalog) -> None:
+        profile, channels = self._probe.profile, self.profile.quantities
+        if self._probe.wipe_minutes and not self.profile.wiper:
+            raise InputError(f"the profile {profile} has no wiper to command")
+        for name in self._adjustments:
+            if name not in channels:
+                raise InputError(
+                    f"{profile} has no channel {name!r}; {did_you_mean(name, channels)}"
+                )
+        changes = {name: self._adjustments.get(name, _UNADJUSTED) for name in channels}
+        recorded = [(c.quantity or name).lower() for name, c in changes.items() if not c.skip]
+        for name in recorded:
+            if name not in catalog.quantities:
+                advice = did_you_mean(name, catalog.quantities)
+                raise InputError(f"unknown quantity {name!r}; {advice}")
+            if recorded.count(name) > 1:
+                raise InputError(f"two channels would be recorded as {name}; skip one")

@@ -1,0 +1,25 @@
+"""What goes wrong on a bus. Each message says what to check."""
+
+
+class BusError(OSError):
+    """A device could not be read or written."""
+
+
+class LinkError(BusError):
+    """The port or connection is down, and with it every device behind it."""
+
+
+class PortBusyError(LinkError):
+    """Another program has the port."""
+
+
+class NoReplyError(BusError):
+    """Nothing came back that can be trusted as the answer."""
+
+
+class RefusedError(BusError):
+    """The device answered with a Modbus exception."""
+
+
+class NoDataError(BusError):
+    """The device answers, but has no fresh measurements."""

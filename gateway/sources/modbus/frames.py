@@ -1,0 +1,57 @@
+"""RTU frames: their checksum, and what the reply to a request looks like."""
+
+from typing import NamedTuple
+
+READ_COILS, READ_HOLDING, READ_INPUT = 1, 3, 4
+WRITE_COIL, WRITE_REGISTER, WRITE_REGISTERS = 5, 6, 16
+EXCEPTION = 0x80
+MAX_FRAME_BYTES = 256
+
+
+def _crc_of_byte(crc: int) -> int:
+    for _ in range(8):
+        crc = crc >> 1 ^ (0xA001 if crc & 1 else 0)
+    return crc
+
+
+_CRC_TABLE = [_crc_of_byte(byte) for byte in range(256)]
+
+
+def sealed(body: bytes) -> bytes:
+    """`body` with its CRC."""
+    crc = 0xFFFF
+    for byte in body:
+        crc = crc >> 8 ^ _CRC_TABLE[(crc ^ byte) & 0xFF]
+    return body + crc.to_bytes(2, "little")
+
+
+def intact(frame: bytes) -> bool:
+    return sealed(frame[:-2]) == frame
+
+
+class Shape(NamedTuple):
+    """All that a reply tells of its request: a read's reply does not repeat the address."""
+
+    head: bytes
+    length: int
+
+    def find(self, stream: bytes) -> int | None:
+        """Where the first intact frame of this shape starts."""
+        start = stream.find(self.head)
+        while 0 <= start <= len(stream) - self.length:
+            if intact(stream[start : start + self.length]):
+                return start
+            start = stream.find(self.head, start + 1)
+        return None
+
+
+def reply_shape(request: bytes) -> Shape:
+    function, count = request[1], int.from_bytes(request[4:6])
+    if function > READ_INPUT:
+        return Shape(request[:6], 8)
+    size = (count + 7) // 8 if function == READ_COILS else 2 * count
+    return Shape(request[:2] + bytes([size]), size + 5)
+
+
+def refusal_shape(request: bytes) -> Shape:
+    return Shape(bytes([request[0], request[1] | EXCEPTION]), 5)

@@ -1,0 +1,8 @@
+"""Virtual Modbus probes and relays on a pseudo-terminal, and the faults of a real line."""
+
+from sim.devices.probe import VirtualProbe
+from sim.devices.pty import PtyBus
+from sim.devices.unit import VirtualRelay
+from sim.devices.wire import LineFaults, Wire
+
+__all__ = ["LineFaults", "PtyBus", "VirtualProbe", "VirtualRelay", "Wire"]

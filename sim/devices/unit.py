@@ -1,0 +1,58 @@
+"""What every virtual device does, and the relay board."""
+
+import struct
+from abc import ABC, abstractmethod
+
+from gateway.sources.modbus.frames import EXCEPTION, READ_COILS, WRITE_COIL, sealed
+
+ILLEGAL_FUNCTION, ILLEGAL_ADDRESS, ILLEGAL_VALUE = 1, 2, 3
+_ON, _OFF = 0xFF00, 0x0000
+
+
+class RefusalError(Exception):
+    """Carries the Modbus exception code."""
+
+
+class VirtualUnit(ABC):
+    def __init__(self, unit: int, baud: int | None = None) -> None:
+        self.unit = unit
+        #: If set, it hears nothing that is sent at another speed.
+        self.baud = baud
+        self.silent = False
+
+    def answer(self, request: bytes) -> bytes | None:
+        if self.silent:
+            return None
+        function, address, number = struct.unpack_from(">BHH", request, 1)
+        try:
+            body = self.serve(function, address, number, request[7:-2])
+        except RefusalError as refusal:
+            function, body = function | EXCEPTION, bytes(refusal.args)
+        return None if body is None else sealed(bytes([self.unit, function]) + body)
+
+    @abstractmethod
+    def serve(self, function: int, address: int, number: int, data: bytes) -> bytes | None:
+        """The reply after its function code, or None for silence. `number` is a count or value."""
+
+
+class VirtualRelay(VirtualUnit):
+    def __init__(self, unit: int, count: int = 8) -> None:
+        super().__init__(unit)
+        self.coils = [False] * count
+        #: Confirms writes, and does nothing.
+        self.stuck = False
+
+    def serve(self, function: int, address: int, number: int, data: bytes) -> bytes:
+        if function not in (READ_COILS, WRITE_COIL):
+            raise RefusalError(ILLEGAL_FUNCTION)
+        if address + (number if function == READ_COILS else 1) > len(self.coils):
+            raise RefusalError(ILLEGAL_ADDRESS)
+        if function == READ_COILS:
+            bits = sum(on << n for n, on in enumerate(self.coils[address : address + number]))
+            size = (number + 7) // 8
+            return bytes([size]) + bits.to_bytes(size, "little")
+        if number not in (_ON, _OFF):
+            raise RefusalError(ILLEGAL_VALUE)
+        if not self.stuck:
+            self.coils[address] = number == _ON
+        return struct.pack(">HH", address, number)
