@@ -1,5 +1,6 @@
 """Conversion from the units that devices and files use to those of the table of quantities."""
 
+import unicodedata
 from typing import NamedTuple
 
 from gateway.errors import InputError
@@ -16,30 +17,64 @@ class Conversion(NamedTuple):
 
 _SAME = Conversion()
 _THOUSANDTH = Conversion(0.001)
+_THOUSAND = Conversion(1000)
+_NITROGEN = 14.007
 
 # Our unit, then what converts to it, spelt as `_plain` leaves it.
 _CONVERSIONS: dict[str, dict[str, Conversion]] = {
     "°C": {"f": Conversion(5 / 9, -160 / 9), "k": Conversion(1, -273.15)},
     "mg/L": {"ppm": _SAME, "ug/l": _THOUSANDTH},
-    "mg N/L": {"mg/l": _SAME, "ppm": _SAME, "ug/l": _THOUSANDTH},
-    "µg/L": {"ppb": _SAME, "mg/l": Conversion(1000)},
+    "mg N/L": {
+        "mg/l": _SAME,
+        "mg/lasn": _SAME,
+        "ppm": _SAME,
+        "ug/l": _THOUSANDTH,
+        "ugn/l": _THOUSANDTH,
+        "umol/l": Conversion(_NITROGEN / 1000),
+    },
+    "µg/L": {"ppb": _SAME, "mg/l": _THOUSAND},
     "%": {"fraction": Conversion(100), "m3/m3": Conversion(100)},
-    "µS/cm": {"ms/cm": Conversion(1000), "ds/m": Conversion(1000), "s/m": Conversion(10_000)},
+    "µS/cm": {
+        "ms/cm": _THOUSAND,
+        "ds/m": _THOUSAND,
+        "ms/m": Conversion(10),
+        "s/m": Conversion(10_000),
+    },
     "PSU": {"ppt": _SAME},
     "NTU": {"fnu": _SAME},
-    "mV": {"v": Conversion(1000)},
-    "m": {"ft": Conversion(0.3048), "cm": Conversion(0.01)},
+    "mV": {"v": _THOUSAND},
+    "m": {
+        "ft": Conversion(0.3048),
+        "in": Conversion(0.0254),
+        "cm": Conversion(0.01),
+        "mm": _THOUSANDTH,
+    },
     "": {"ph": _SAME},
+}
+
+# Conversions that rest on the molar mass of the substance itself.
+_AS_NH3 = {"mg/lasnh3": Conversion(_NITROGEN / 17.031)}
+_AS_NH4 = {"mg/lasnh4": Conversion(_NITROGEN / 18.039)}
+_BY_QUANTITY = {
+    "do": {"umol/l": Conversion(31.998 / 1000)},
+    "tan_n": _AS_NH3 | _AS_NH4,
+    "nh3_n": _AS_NH3,
+    "nh4_n": _AS_NH4,
+    "no2_n": {"mg/lasno2": Conversion(_NITROGEN / 46.005)},
+    "no3_n": {"mg/lasno3": Conversion(_NITROGEN / 62.004)},
 }
 
 
 def conversion(quantity: Quantity, unit: str) -> Conversion:
     """What turns a value in `unit` into the quantity's own unit."""
     known = {_plain(quantity.unit): _SAME} | _CONVERSIONS.get(quantity.unit, {})
+    known |= _BY_QUANTITY.get(quantity.name, {})
     if _plain(unit) not in known:
-        raise InputError(f"{quantity.name} cannot be in {unit!r}; use one of: {', '.join(known)}")
+        units = ", ".join(known).replace("/las", "/l as ")
+        raise InputError(f"{quantity.name} cannot be in {unit!r}; use one of: {units}")
     return known[_plain(unit)]
 
 
 def _plain(unit: str) -> str:
-    return unit.casefold().replace("μ", "u").replace("°", "").replace(" ", "")
+    text = unicodedata.normalize("NFKC", unit).casefold().replace("μ", "u")
+    return text.replace("°", "").replace("deg", "").replace(" ", "")

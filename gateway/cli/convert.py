@@ -48,10 +48,10 @@ def file_options(command: Callable[..., None]) -> Callable[..., None]:
         sheet: str | None,
         **others: Any,
     ) -> None:
-        from gateway.config.load import time_zone
         from gateway.sources.files import FileOptions
+        from gateway.sources.files.zones import named_zone
 
-        zone = time_zone(timezone) if timezone else None
+        zone = named_zone(timezone) if timezone else None
         options = FileOptions(zone, date_order, _mapping(maps), decimal=decimal, sheet=sheet)
         command(*args, options=options, **others)
 
@@ -75,11 +75,12 @@ def report_columns(recording: Recording) -> None:
 def convert(file: Path, options: FileOptions) -> None:
     """Print a logger's export or a spreadsheet as tidy CSV."""
     from gateway.sources.files import Recording
+    from gateway.sources.files.tidy import tidy_csv
 
     recording = Recording(file, options)
     report_columns(recording)
-    for reading in recording.readings(""):
-        click.echo(reading)
+    for lines in tidy_csv(recording):
+        click.echo(lines, nl=False)
 
 
 def _mapping(maps: tuple[str, ...]) -> dict[str, str]:

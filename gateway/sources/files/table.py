@@ -1,8 +1,25 @@
 """A plain table: named columns of numbers and words."""
 
-import csv
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+from gateway.errors import InputError
+from gateway.sources.files.numbers import Numbers, is_number, means_no_value
+from gateway.sources.files.options import FileOptions
+from gateway.sources.files.sheets import errors_naming, read_sheets
+from gateway.sources.files.text import Row, Sheet
+
+MAX_TABLE_CELLS = 2_000_000
+
+_SUMMARY = re.compile(r"(grand |sub)?totals?|sum|mean|average|合计|总计|平均值?", re.IGNORECASE)
+_REMARK = re.compile(r"#|```|sep=|(sources?|notes?|注|数据来源|资料来源) ?[:：]", re.IGNORECASE)
+# In a column of words these are answers like any other.
+_WORDS_TOO = ("none", "nil")
 
 
 class Table(NamedTuple):
@@ -10,14 +27,119 @@ class Table(NamedTuple):
     rows: list[list[float | str | None]]
 
 
-def read_table(path: Path) -> Table:
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        columns, *rows = csv.reader(file)
-    return Table(columns, [[_value(cell) for cell in row] for row in rows if any(row)])
+def read_table(path: Path, options: FileOptions | None = None) -> Table:
+    """Passes over titles, a row of units, empty rows and columns, totals and footnotes."""
+    options = options or FileOptions()
+    with errors_naming(path):
+        for sheet in read_sheets(path, options.sheet):
+            if len(rows := _filled_rows(sheet)) > 1:
+                return _table(rows, Numbers(options.decimal, sheet.comma_separated))
+        raise InputError("it has no table: that needs a header and a row under it")
 
 
-def _value(cell: str) -> float | str | None:
-    try:
-        return float(cell)
-    except ValueError:
-        return cell or None
+def _filled_rows(sheet: Sheet) -> dict[int, Row]:
+    rows, cells, number = {}, 0, 0
+    for batch in sheet.batches:
+        for row in batch:
+            number += 1
+            if "".join(row).strip():
+                rows[number] = [unicodedata.normalize("NFC", cell).strip() for cell in row]
+                cells += len(row)
+        if cells > MAX_TABLE_CELLS:
+            raise InputError(f"it is over the limit of {MAX_TABLE_CELLS:,} cells for a table")
+    return {
+        number: row
+        for number, row in rows.items()
+        if not (_filled(row) == 1 and _REMARK.match(row[0]))
+    }
+
+
+def _table(rows: dict[int, Row], numbers: Numbers) -> Table:
+    start = _header_row(rows)
+    header = rows[start]
+    width = max(at for at, name in enumerate(header) if name) + 1
+    body = {number: row for number, row in rows.items() if number > start and row != header}
+    for number, row in body.items():
+        if any(row[width:]):
+            raise InputError(
+                f"row {number} has more cells than the header in row {start}; "
+                "put quotes around any cell with a comma in it, or head every column"
+            )
+    cells = _data_rows([(row + [""] * width)[:width] for row in body.values()])
+    if not cells:
+        raise InputError(f"it has no rows under the header in row {start}")
+    numbers.learn(cells)
+    columns = {
+        at: _values(column, numbers)
+        for at, column in enumerate(zip(*cells, strict=True))
+        if header[at] or any(column)
+    }
+    names = [header[at] or f"column {at + 1}" for at in columns]
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InputError(f"{count} columns are headed {name!r}; give each its own name")
+    return Table(names, [list(row) for row in zip(*columns.values(), strict=True)])
+
+
+def _filled(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def _header_row(rows: dict[int, Row]) -> int:
+    """The first row that names every column, but for a first one of row labels."""
+    counts = Counter(at for row in rows.values() for at, cell in enumerate(row) if cell)
+    used = sorted(at for at, count in counts.items() if 2 * count > len(rows))
+    for number, row in rows.items():
+        names = [row[at] if at < len(row) else "" for at in used[1:] or used]
+        # Group names above the real header repeat, and the real one follows them.
+        below = rows.get(number + 1, [])
+        grouped = (
+            len(set(names)) < len(names)
+            and len(set(below)) == len(below) >= len(used)
+            and not any(map(is_number, below))
+        )
+        if names and all(names) and not grouped:
+            if all(map(is_number, names)) and (not row[used[0]] or is_number(row[used[0]])):
+                raise InputError(
+                    f"row {number} is all numbers; put a header that names every column above it"
+                )
+            return number
+    raise InputError("no row names every column; add a header")
+
+
+def _data_rows(rows: list[Row]) -> list[Row]:
+    numeric = [
+        at
+        for at, column in enumerate(zip(*rows[:200], strict=True))
+        if 2 * sum(map(is_number, column)) > len(column)
+    ]
+
+    def lacks_numbers(row: Row) -> bool:
+        return bool(numeric) and not any(is_number(row[at]) for at in numeric)
+
+    def is_footer(row: Row) -> bool:
+        label = next(filter(None, row), "")
+        summary = (
+            _SUMMARY.fullmatch(label.rstrip(":")) and sum(label in other for other in rows) == 1
+        )
+        return bool(summary) or (_filled(row) == 1 and len(row) > 2 and not is_number(label))
+
+    if rows and lacks_numbers(rows[0]) and not all(means_no_value(rows[0][at]) for at in numeric):
+        rows = rows[1:]
+    while rows and is_footer(rows[-1]):
+        rows.pop()
+    return rows
+
+
+def _values(cells: Sequence[str], numbers: Numbers) -> list[float | str | None]:
+    values = numbers.column(cells).tolist()
+    has_numbers = not all(map(math.isnan, values))
+
+    def word(cell: str) -> str | None:
+        is_answer = not has_numbers and cell.casefold() in _WORDS_TOO
+        return None if means_no_value(cell) and not is_answer else cell
+
+    return [
+        word(cell) if math.isnan(value) else value
+        for cell, value in zip(cells, values, strict=True)
+    ]

@@ -1,0 +1,110 @@
+"""Picks one column for each quantity and settles its unit, once all the values have been seen."""
+
+import shlex
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from gateway.errors import InputError
+from gateway.quantities import spelling_key
+from gateway.sources.files.columns import Column
+from gateway.sources.files.layout import Block
+from gateway.sources.files.numbers import Floats
+from gateway.units import Conversion, conversion
+
+# For a column that states no unit: the other unit that it may be in, and the range of values
+# that rules the other unit out.
+_OTHER_UNITS: dict[str, tuple[str, float, float]] = {
+    "water_temp": ("°F", -5, 31.9),
+    "soil_temp": ("°F", -40, 31.9),
+    "do": ("%", -2, 25),
+    "spcond": ("mS/cm", 100, np.inf),
+    "soil_ec": ("mS/cm", 25, np.inf),
+    "soil_moisture": ("m3/m3", 1, 100),
+}
+
+
+class Choice(NamedTuple):
+    #: The place among the block's columns, and the conversion, by quantity.
+    sources: dict[str, tuple[int, Conversion]]
+    #: By place in the row.
+    taken: dict[int, str]
+    left: dict[int, str]
+
+
+def choose(block: Block, samples: Mapping[int, Floats]) -> Choice:
+    """`samples` has some values of each column that is not empty."""
+    choice = Choice({}, {}, dict(block.left))
+    tidy = _is_tidy(block)
+    for index, column in enumerate(block.columns):
+        name, place = column.quantity.name, column.place
+        if place not in samples:
+            choice.left[place] = "empty"
+        elif name in choice.sources:
+            _check_rivals(block, block.columns[choice.sources[name][0]], column)
+            choice.left[place] = f"another column gives {name}"
+        elif column.unit is None and name == "depth" and not (column.tidy or tidy):
+            choice.left[place] = "no unit; --map it to depth:m or depth:ft"
+        else:
+            change = conversion(column.quantity, column.unit or column.quantity.unit)
+            choice.sources[name] = index, change
+            choice.taken[place] = name + _unit_remark(block, column, samples[place], tidy)
+    return choice
+
+
+def _is_tidy(block: Block) -> bool:
+    """Whether the headings are our own names, but for letter case and spaces."""
+    names = dict.fromkeys(block.timing.columns, "time")
+    names |= {column.place: column.quantity.name for column in block.columns}
+    return all(spelling_key(block.headings[at]) == spelling_key(name) for at, name in names.items())
+
+
+def _check_rivals(block: Block, first: Column, second: Column) -> None:
+    name = first.quantity.name
+    if first.rank != second.rank:
+        return
+    if first.is_mapped:
+        raise InputError(f"--map gives {name} to more than one column; keep one")
+    # A sonde's twin sensors share their water, but soil probes lie apart.
+    if name.startswith("soil_"):
+        rivals = [column for column in block.columns if column.quantity.name == name]
+        labels = ", ".join(repr(block.label(column.place)) for column in rivals)
+        raise InputError(
+            f"several probes give {name}: {labels}; choose one, as with "
+            f"--map '#{first.place + 1}={name}'"
+        )
+
+
+def _unit_remark(block: Block, column: Column, values: Floats, tidy: bool) -> str:
+    quantity = column.quantity
+    if column.unit is not None:
+        converted = conversion(quantity, column.unit) != Conversion()
+        return f", from {column.unit}" if converted else ""
+    if column.tidy or not quantity.unit:
+        return ""
+    if quantity.name in _OTHER_UNITS and not _in_our_unit(column, values, tidy):
+        other = _OTHER_UNITS[quantity.name][0]
+        name, heading = quantity.name, block.label(column.place)
+        heading = heading if heading == block.headings[column.place] else f"#{column.place + 1}"
+        uses = f"{name}:{quantity.unit}", "do_sat" if name == "do" else f"{name}:{other}"
+        maps = " or ".join(f"--map {shlex.quote(f'{heading}={use}')}" for use in uses)
+        raise InputError(
+            f"{heading!r} has no unit, and may be in {quantity.unit} or {other}; give {maps}"
+        )
+    return "" if tidy else f", in {quantity.unit}, though the file gives no unit"
+
+
+def _in_our_unit(column: Column, values: Floats, tidy: bool) -> bool:
+    quantity = column.quantity
+    # Zeros and sentinels stand for faults in any unit.
+    values = values[(values != 0) & (values > -100)]
+    if not len(values):
+        return True
+    low, median, high = map(float, np.quantile(values, [0.1, 0.5, 0.9]))
+    if tidy:
+        return quantity.low - quantity.undershoot <= median <= quantity.high
+    _, least, most = _OTHER_UNITS[quantity.name]
+    if quantity.unit == "°C":
+        return low <= most and high <= 50
+    return least < high and median <= most

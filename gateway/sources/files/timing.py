@@ -1,0 +1,220 @@
+"""The columns that say when a row was read."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from itertools import takewhile
+
+import numpy as np
+from msgspec import Struct
+
+from gateway.quantities import spelling_key
+from gateway.sources.files.numbers import Floats, Numbers, means_no_value
+from gateway.sources.files.stamps import Stamps, counted_stamps, parse_stamps, shape_of
+from gateway.sources.files.text import Row
+from gateway.sources.files.zones import heading_offset, stated_offset
+from gateway.times import DAY
+
+#: Gives the cells of a column, by its place.
+Cells = Callable[[int], list[str]]
+
+_TIME_WORD = (
+    "date|time|stamp|unix|epoch|created|recorded|measured|datum|uhrzeit|zeit|fecha|hora|heure|"
+    "horodatage|data|tijd|tanggal|waktu|ngay|thoigian|gio|日期|时间|時間|时刻"
+)
+_FILLER = (
+    "and|und|y|et|e|at|of|day|local|utc|gmt|lst|iso|sample|sampling|reading|measurement|log|record|"
+    "stempel|s|ms|sec|采集|监测|记录|上报|数据|测量|采样|检测|北京|戳|[a-z]{1,2}[sd]t"
+)
+_TIME_HEADING = re.compile(
+    rf"ts|dt|(?:{_FILLER}){{0,2}}(?:{_TIME_WORD})(?:{_TIME_WORD}|{_FILLER}){{0,4}}"
+)
+_DATE_FORMAT = re.compile(r"\b([dmyjt])\1*[-/.]([dmyjt])\2*[-/.]([dmyjt])\3*\b")
+_CLOCK_FORMAT = re.compile(r"\bhh?:mm(:ss)?")
+_SLIP = re.compile(r"^\s*([1-9]|[012]\d)[.;](\d\d)\s*$")
+_DATE_PARTS = ("year|yr|yyyy|年", "month|mo|月", "day|dd|日")
+_CLOCK_PARTS = ("hour|hr|hh|时", "minute|min|分", "second|sec|ss|秒")
+_ZONE_HEADINGS = ("tzcd", "tz", "timezone", "utcoffset", "时区")
+
+
+@lru_cache(maxsize=1024)
+def is_time_heading(heading: str) -> bool:
+    text = unicodedata.normalize("NFKC", heading).casefold()
+    text = _CLOCK_FORMAT.sub("", _DATE_FORMAT.sub("", re.split(r"[(\[]", text)[0]))
+    key = re.sub(r"\d", "", spelling_key(text))
+    return (
+        len(key) < 40 and "fract" not in heading.casefold() and bool(_TIME_HEADING.fullmatch(key))
+    )
+
+
+def is_time_format(cell: str) -> bool:
+    """Whether the cell is what a row of units has under a time, such as Campbell's "TS"."""
+    text = cell.strip(" ()[]").casefold()
+    return cell == "TS" or bool(_DATE_FORMAT.match(text) or _CLOCK_FORMAT.match(text))
+
+
+class Timing(Struct, frozen=True):
+    #: One column, or those of the year, month and day.
+    date: tuple[int, ...]
+    #: No column, one, or those of the hour, minute and second.
+    clock: tuple[int, ...] = ()
+    am_pm: tuple[int, ...] = ()
+    zone: tuple[int, ...] = ()
+    #: Unix times or spreadsheet day numbers.
+    counted: bool = False
+    american: bool = False
+
+    @property
+    def columns(self) -> tuple[int, ...]:
+        return self.date + self.clock + self.am_pm + self.zone
+
+    def quote(self, row: Row) -> str:
+        cells = (row[at].strip() for at in self.date + self.clock if at < len(row))
+        return " ".join(cell for cell in cells if not means_no_value(cell))
+
+    def stamps(self, cells: Cells) -> Stamps:
+        """A row has a time where its days are not NaN, and then its seconds are not either."""
+        dates = _joined(cells, self.date, "-")
+        stamps = counted_stamps(_counts(dates)) if self.counted else parse_stamps(dates)
+        if self.clock:
+            self._add_clock(stamps, cells)
+        else:
+            np.copyto(stamps.seconds, 0, where=np.isnan(stamps.seconds))
+        for column in self.zone:
+            known = {text: stated_offset(text, self.american) for text in set(cells(column))}
+            stated = np.array([known[text] for text in cells(column)], np.float64)
+            np.copyto(stamps.offsets, stated, where=np.isnan(stamps.offsets))
+        return stamps
+
+    def _add_clock(self, stamps: Stamps, cells: Cells) -> None:
+        written = _joined(cells, self.clock, ":")
+        if len(self.date) > 1 and len(self.clock) == 1:
+            written = [f"{cell}:00" if cell.strip().isdigit() else cell for cell in written]
+        if ":" in (text := "".join(written)) and ("." in text or ";" in text):
+            # Among times with a colon, 7.04 is a slip of the finger and not a decimal hour.
+            written = [_SLIP.sub(r"\1:\2", cell) for cell in written]
+        for column in self.am_pm:
+            written = list(map(" ".join, zip(written, cells(column), strict=True)))
+        clock = parse_stamps(written)
+        if len(lacking := np.flatnonzero(np.isnan(clock.seconds))):
+            shares = _counts([written[at] for at in lacking])
+            clock.seconds[lacking] = np.where(
+                (shares >= 0) & (shares < 1), shares * DAY, np.nan
+            ).round()
+        stamps.seconds[:], stamps.offsets[:] = clock.seconds, clock.offsets
+        stamps.days[:, np.isnan(clock.seconds)] = np.nan
+
+
+def find_timing(headings: Sequence[str], row: Row, chosen: Sequence[int]) -> Timing | None:
+    """Where the time is in this row, if it has one. The user's `chosen` columns come first."""
+    places = range(min(len(headings), len(row)))
+    headed = [at for at in chosen if at in places] or [
+        at for at in places if is_time_heading(headings[at])
+    ]
+    timing = _headed_timing(headings, row, headed)
+    if not (timing or chosen):
+        timing = _timing_in_parts(headings, row, headed) or _written_timing(
+            headings, row, places, headed
+        )
+    if timing is None:
+        return None
+    keys = [spelling_key(heading) for heading in headings]
+    zone = tuple(at for at in places if keys[at] in _ZONE_HEADINGS)[:1]
+    am_pm = tuple(
+        at + 1
+        for at in timing.clock[-1:]
+        if spelling_key("".join(row[at + 1 : at + 2])) in ("am", "pm") and at + 1 in places
+    )
+    return Timing(timing.date, timing.clock, am_pm, zone, timing.counted, "tzcd" in keys)
+
+
+def stated_date_order(heading: str) -> str | None:
+    found = _DATE_FORMAT.search(heading.casefold())
+    letters = "".join(found.groups()) if found else ""
+    return {"dmy": "dmy", "mdy": "mdy", "ymd": "ymd", "tmj": "dmy"}.get(letters)
+
+
+def _headed_timing(headings: Sequence[str], row: Row, headed: Sequence[int]) -> Timing | None:
+    if written := _written_timing(headings, row, headed, headed):
+        return written
+    for at in headed:
+        stamps = counted_stamps(_counts([row[at]]))
+        if not np.isnan(stamps.offsets[0]):
+            return Timing((at,), counted=True)
+        elapsed = re.search(r"\b(m?s|sec\w*|min\w*)\b", headings[at].casefold())
+        if not (np.isnan(stamps.seconds[0]) or elapsed):
+            return Timing((at,), _clock_column(row, headed, at), counted=True)
+    return None
+
+
+def _written_timing(
+    headings: Sequence[str], row: Row, places: Sequence[int], headed: Sequence[int]
+) -> Timing | None:
+    # A serial number can pass for 20240131, so that needs a heading.
+    dated = [
+        at
+        for at in places
+        if shape_of(row[at]).date and (at in headed or not row[at].strip().isdigit())
+    ]
+    if not dated:
+        return None
+
+    def doubt(at: int) -> tuple[bool, bool]:
+        """Least for a whole time that states its offset."""
+        stamps = parse_stamps([row[at]])
+        zoned = heading_offset(headings[at]) is not None or not np.isnan(stamps.offsets[0])
+        return bool(np.isnan(stamps.seconds[0])), not zoned
+
+    date = min(dated, key=doubt)
+    if parse_stamps([row[date]]).seconds[0] > 0:
+        return Timing((date,))
+    beside = [
+        at
+        for at in (date + 1, date - 1)
+        if 0 <= at < min(len(row), len(headings)) and shape_of(row[at]).clock and not headed[1:]
+    ]
+    return Timing((date,), _clock_column(row, [*headed, *beside], date))
+
+
+def _clock_column(row: Row, places: Sequence[int], date: int) -> tuple[int, ...]:
+    """The column with the time of day: one that plainly has it, or else any that lacks a date."""
+    shapes = {at: shape_of(row[at]) for at in places if at != date}
+    clocks = [
+        at
+        for at, shape in shapes.items()
+        if shape.clock and (not shape.date or re.search("1899|190[04]", row[at]))
+    ]
+    if not clocks and not shape_of(row[date]).clock:
+        clocks = [
+            at
+            for at, shape in shapes.items()
+            if not shape.date and not _counts([row[at]])[0] > 2400
+        ]
+    return tuple(clocks[:1])
+
+
+def _timing_in_parts(headings: Sequence[str], row: Row, headed: Sequence[int]) -> Timing | None:
+    keys = [spelling_key(heading) for heading in headings[: len(row)]]
+
+    def find(parts: Sequence[str]) -> tuple[int, ...]:
+        found = (
+            next((at for at, key in enumerate(keys) if re.fullmatch(part, key)), -1)
+            for part in parts
+        )
+        return tuple(takewhile(lambda at: at >= 0, found))
+
+    date = find(_DATE_PARTS)
+    if len(date) < len(_DATE_PARTS) or not all(row[at].strip().isdigit() for at in date):
+        return None
+    return Timing(date, find(_CLOCK_PARTS) or tuple(headed[:1]))
+
+
+def _joined(cells: Cells, columns: Sequence[int], mark: str) -> list[str]:
+    if len(columns) == 1:
+        return cells(columns[0])
+    return [mark.join(map(str.strip, parts)) for parts in zip(*map(cells, columns), strict=True)]
+
+
+def _counts(cells: Sequence[str]) -> Floats:
+    return Numbers(".", comma_separated=True).column([cell.replace(",", ".") for cell in cells])
