@@ -59,6 +59,8 @@ class Notice(Struct, frozen=True):
     body: str
     #: Meant to wake someone.
     page: bool
+    #: A page that says nothing new: nobody has acknowledged, or DO is still critical.
+    repeat: bool = False
 
 
 class Switch(Struct, frozen=True):
@@ -69,6 +71,9 @@ class Switch(Struct, frozen=True):
     aerator: str
     on: bool
     reason: str
+    #: In service mode: it must stay as it is, even if that is not `on`.
+    hold: bool = False
+    locked_out: bool = False
 
 
 Event = AlarmEvent | Notice | Switch

@@ -1,19 +1,150 @@
 """Limits, aerators and who is told."""
 
-from gateway.config.base import Section
+import re
+from datetime import time
+from typing import Annotated
+
+from msgspec import Meta, field
+
+from gateway.alarms.species import preset
+from gateway.config.base import Secret, Section
+from gateway.config.probes import Coil
+from gateway.errors import InputError
+
+MAX_CONTACTS = 50
+MESSAGE_KINDS = ("pages", "warnings", "reports")
+
+Value = Annotated[float, Meta(ge=-1e15, le=1e15)]
+Oxygen = Annotated[float, Meta(gt=0, le=20)]
+Minutes = Annotated[float, Meta(gt=0, le=10_080)]
+
+
+class Limits(Section, frozen=True, kw_only=True):
+    """One quantity's limits, in its own unit. Those left out come from the species."""
+
+    warning_below: Value | None = None
+    critical_below: Value | None = None
+    warning_above: Value | None = None
+    critical_above: Value | None = None
+    deadband: Annotated[float, Meta(ge=0, le=1e15)] | None = None
+    enabled: bool = True
+
+
+class Aerator(Section, frozen=True, kw_only=True):
+    """A motor, switched by either a Modbus coil or an MQTT topic."""
+
+    relay: Coil | None = None
+    topic: str | None = None
+    state_topic: str | None = None
+    #: The key that holds the state, where `state_topic` carries JSON.
+    state_key: str | None = None
+    online_topic: str | None = None
+    payload_on: str = "ON"
+    payload_off: str = "OFF"
+    #: The motor runs while the relay is off.
+    normally_closed: bool = False
+    on_below: Oxygen | None = None
+    off_above: Oxygen | None = None
+    min_run_minutes: Annotated[float, Meta(ge=0, le=1440)] = 20.0
+    use_forecast: bool = True
+    run_when_stopped: bool = True
+
+    def __post_init__(self) -> None:
+        if (self.relay is None) == (self.topic is None):
+            raise InputError("give either relay (a Modbus coil) or topic (an MQTT switch)")
+        if self.relay and (self.state_topic or self.online_topic):
+            raise InputError("a Modbus relay is read back by itself; remove its MQTT topics")
+        for topic in (self.topic, self.state_topic, self.online_topic):
+            if topic is not None and not re.fullmatch(r"[^+#\x00]{1,1000}", topic):
+                raise InputError(f"the topic {topic!r} must be one full topic, without + or #")
+        if self.topic and self.topic == self.state_topic:
+            raise InputError("state_topic must differ from topic, or commands pass for replies")
+        if self.payload_on == self.payload_off:
+            raise InputError("payload_on and payload_off must differ")
 
 
 class WatchedStation(Section, frozen=True, kw_only=True):
     """The keys of a station that say how it is watched."""
 
     species: str | None = None
+    limits: dict[str, Limits] = field(default_factory=dict)
+    aerators: dict[str, Aerator] = field(default_factory=dict)
+    silence_minutes: Minutes | None = None
+    #: False for an empty pond, which is treated as if it were in service mode.
+    stocked: bool = True
+    #: False once a station's DO probe is gone for good.
+    expect_do: bool = True
+
+    def __post_init__(self) -> None:
+        preset(self.species)
+        if self.aerators and not self.expect_do:
+            raise InputError("aerators follow DO; remove them, or remove expect_do")
 
 
 class Alarms(Section, frozen=True, kw_only=True):
     """The [alarms] table."""
 
-    live_hours: float = 2.0
+    live_hours: Annotated[float, Meta(gt=0, le=168)] = 2.0
+    #: Unless given, each probe's own rhythm sets it.
+    silence_minutes: Minutes | None = None
+    frozen_minutes: Minutes = 60.0
+    stagger_seconds: Annotated[float, Meta(ge=0, le=300)] = 10.0
+    #: Toggled while the gateway lives, to hold off a timer relay that starts the aerators.
+    watchdog_relay: Coil | None = None
+
+
+class Contact(Section, frozen=True, kw_only=True):
+    #: An apprise URL.
+    url: Secret
+    tier: Annotated[int, Meta(ge=1, le=10)] = 1
+    #: All of them, unless given.
+    stations: tuple[str, ...] = ()
+    receives: tuple[str, ...] = MESSAGE_KINDS
+    max_characters: Annotated[int, Meta(ge=100, le=10_000)] | None = None
+
+    def __post_init__(self) -> None:
+        if not re.match(r"\s*[A-Za-z][A-Za-z0-9]*://", self.url.reveal()):
+            raise InputError('url should be an apprise URL, such as "ntfys://ntfy.sh/TOPIC"')
+        if not self.receives or not {kind.lower() for kind in self.receives} <= {*MESSAGE_KINDS}:
+            raise InputError(f"receives takes one or more of: {', '.join(MESSAGE_KINDS)}")
+
+    def gets(self, kind: str) -> bool:
+        return kind in map(str.lower, self.receives)
 
 
 class Notify(Section, frozen=True, kw_only=True):
     """The [notify] table."""
+
+    contacts: Annotated[dict[str, Contact], Meta(max_length=MAX_CONTACTS)] = field(
+        default_factory=dict
+    )
+    repeat_minutes: Minutes = 5.0
+    max_repeat_minutes: Minutes = 60.0
+    escalate_minutes: Minutes = 10.0
+    remind_minutes: Minutes = 30.0
+    #: The warnings that page once they have lasted `lasting_minutes`.
+    page_warnings: tuple[str, ...] = ("low_do",)
+    lasting_minutes: Annotated[float, Meta(ge=0, le=10_080)] = 120.0
+    aeration_minutes: Minutes = 20.0
+    warnings_every_minutes: Minutes = 60.0
+    evening_list: str = "18:00"
+    morning_summary: str = "07:00"
+    #: Where people can acknowledge; added to every page.
+    link: Annotated[str, Meta(max_length=60)] = ""
+    heartbeat_url: Secret | None = None
+    heartbeat_seconds: Annotated[float, Meta(ge=1, le=86_400)] = 60.0
+
+    def __post_init__(self) -> None:
+        time_of_day(self.evening_list)
+        time_of_day(self.morning_summary)
+        if self.heartbeat_url and not re.match(r"(?i)https?://\S+$", self.heartbeat_url.reveal()):
+            raise InputError("heartbeat_url should start with https:// and hold no spaces")
+
+
+def time_of_day(text: str) -> time | None:
+    """The time in "7:00" or "18:30", or None for "off"."""
+    if text.lower() in ("", "off"):
+        return None
+    if match := re.fullmatch(r"([01]?[0-9]|2[0-3]):([0-5][0-9])", text.strip()):
+        return time(int(match[1]), int(match[2]))
+    raise InputError(f'{text!r} is not a time of day; write it like "18:00", or "off"')

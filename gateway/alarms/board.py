@@ -1,0 +1,209 @@
+"""One station's alarms: turns conditions and people's commands into states and events."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct, field
+
+from gateway.alarms.messages import Alarm, AlarmEvent, Event, Level, State
+from gateway.alarms.states import Trigger, after
+from gateway.alarms.timers import NEVER, Timed, soonest
+
+_ATTENTION = (
+    State.UNACKNOWLEDGED,
+    State.ACKNOWLEDGED,
+    State.SUPPRESSED,
+    State.SHELVED,
+    State.OUT_OF_SERVICE,
+    State.CLEARED_UNACKNOWLEDGED,
+)
+
+
+class Condition(Struct, frozen=True):
+    """Something that is wrong now."""
+
+    level: Level
+    message: str
+    value: float | None = None
+    limit: float | None = None
+    #: A warning that should wake someone all the same.
+    urgent: bool = False
+    #: Another alarm already speaks for its cause.
+    suppressed: bool = False
+
+
+class Entry(Timed):
+    """All that is kept about one alarm."""
+
+    TIMES = ("since", "shelved_until", "urgent_since", "acknowledged_at")
+
+    condition: Condition = Condition(Level.WARNING, "")
+    active: bool = False
+    state: State = State.NORMAL
+    since: float = NEVER
+    first_value: float | None = None
+    shelved_until: float | None = None
+    #: The shelf was for a warning, and does not hold a critical alarm.
+    shelved_as_warning: bool = False
+    #: Counts the times it has asked for attention afresh.
+    round: int = 0
+    #: Escalation counts from here.
+    urgent_since: float | None = None
+    acknowledged_at: float = NEVER
+
+    @property
+    def critical(self) -> bool:
+        return self.active and self.condition.level is Level.CRITICAL
+
+
+class Bulletin(Struct):
+    """What all the boards of a farm post to."""
+
+    events: list[Event] = field(default_factory=list)
+    #: The active alarms, by station and name.
+    active: dict[tuple[str, str], Entry] = field(default_factory=dict)
+    #: The stations whose state should be saved.
+    unsaved: set[str] = field(default_factory=set)
+    #: Whether paging has something new to look at.
+    changed: bool = True
+
+
+class Board:
+    def __init__(self, station: str, entries: dict[str, Entry], bulletin: Bulletin) -> None:
+        self._station = station
+        self.entries = entries
+        self._bulletin = bulletin
+        self._serviced = False
+        bulletin.active.update({(station, name): e for name, e in entries.items() if e.active})
+
+    def standing(self, name: str) -> Entry | None:
+        entry = self.entries.get(name)
+        return entry if entry and entry.active else None
+
+    def conditions(self) -> dict[str, Condition]:
+        return {name: entry.condition for name, entry in self.entries.items() if entry.active}
+
+    def update(
+        self, conditions: Mapping[str, Condition], now: float, serviced: bool = False
+    ) -> float:
+        """Raise these and clear the rest. Returns when the next shelf expires."""
+        self._serviced = serviced
+        for name in conditions:
+            if name not in self.entries:
+                self.entries[name] = Entry()
+        shelves = []
+        for name, entry in self.entries.items():
+            if entry.active or name in conditions or entry.shelved_until is not None:
+                self._follow(name, conditions.get(name), now)
+                shelves.append(entry.shelved_until)
+        return soonest(now, *shelves)
+
+    def acknowledge(self, name: str, now: float, by: str) -> bool:
+        entry = self.entries.get(name)
+        if not entry or after(entry.state, Trigger.ACKNOWLEDGE, entry.active) is entry.state:
+            return False
+        entry.acknowledged_at = now
+        self._fire(name, Trigger.ACKNOWLEDGE, now, by)
+        return True
+
+    def shelve(self, name: str, until: float, as_warning: bool, now: float, by: str) -> None:
+        entry = self.entries.setdefault(name, Entry(since=now))
+        entry.shelved_until, entry.shelved_as_warning = until, as_warning
+        self._fire(name, Trigger.SHELVE, now, by)
+
+    def unshelve(self, name: str, now: float, by: str = "") -> bool:
+        entry = self.entries.get(name)
+        if not entry or entry.shelved_until is None:
+            return False
+        entry.shelved_until = None
+        self._fire(name, Trigger.UNSHELVE, now, by)
+        return True
+
+    def alarm(self, name: str) -> Alarm:
+        entry = self.entries[name]
+        condition = entry.condition
+        return Alarm(
+            self._station,
+            name,
+            entry.active,
+            entry.state,
+            condition.level,
+            entry.since,
+            condition.value,
+            condition.limit,
+            condition.message,
+            entry.shelved_until,
+        )
+
+    def abnormal(self) -> list[Alarm]:
+        """Worst first."""
+        alarms = [self.alarm(n) for n, e in self.entries.items() if e.state is not State.NORMAL]
+        return sorted(
+            alarms,
+            key=lambda a: (not a.active, a.level is not Level.CRITICAL, _ATTENTION.index(a.state)),
+        )
+
+    def describe(self, name: str, message: str, value: float | None) -> None:
+        """Say how things stand now, ahead of the event that clears the alarm."""
+        entry = self.entries[name]
+        entry.condition = Condition(entry.condition.level, message, value, entry.condition.limit)
+
+    def _follow(self, name: str, condition: Condition | None, now: float) -> None:
+        entry = self.entries[name]
+        if condition:
+            self._hold(name, condition, now)
+        elif entry.active:
+            entry.active, entry.since = False, now
+            self._fire(name, Trigger.CLEAR, now)
+        outgrown = entry.shelved_as_warning and entry.critical
+        if entry.shelved_until is not None and (outgrown or entry.shelved_until <= now):
+            self.unshelve(name, now)
+        if entry.active and (trigger := self._aside(entry)):
+            self._fire(name, trigger, now)
+        if self._time_urgency(entry, now):
+            self._touch()
+
+    def _hold(self, name: str, condition: Condition, now: float) -> None:
+        entry = self.entries[name]
+        before, entry.condition = entry.condition, condition
+        if not entry.active:
+            entry.active, entry.since, entry.first_value = True, now, condition.value
+            if trigger := self._aside(entry):
+                entry.state = after(entry.state, trigger, True)
+            self._fire(name, Trigger.RAISE, now)
+        elif condition.level is not before.level:
+            self._fire(name, Trigger.WORSEN if entry.critical else Trigger.EASE, now)
+
+    def _aside(self, entry: Entry) -> Trigger | None:
+        """What moves an active alarm into or out of service mode or suppression, if anything."""
+        if self._serviced:
+            trigger = Trigger.REMOVE
+        elif entry.state is State.OUT_OF_SERVICE:
+            trigger = Trigger.RETURN
+        else:
+            trigger = Trigger.SUPPRESS if entry.condition.suppressed else Trigger.UNSUPPRESS
+        return None if after(entry.state, trigger, True) is entry.state else trigger
+
+    def _fire(self, name: str, trigger: Trigger, now: float, by: str = "") -> None:
+        entry = self.entries[name]
+        before, entry.state = entry.state, after(entry.state, trigger, entry.active)
+        if entry.state is State.UNACKNOWLEDGED and before is not entry.state:
+            entry.round += 1
+        self._time_urgency(entry, now)
+        if entry.active:
+            self._bulletin.active[self._station, name] = entry
+        else:
+            self._bulletin.active.pop((self._station, name), None)
+        self._bulletin.events.append(AlarmEvent(now, trigger.value, self.alarm(name), by))
+        self._touch()
+
+    def _time_urgency(self, entry: Entry, now: float) -> bool:
+        """Start or stop the escalation clock. True if that changed it."""
+        urgent = entry.state is State.UNACKNOWLEDGED and (entry.critical or entry.condition.urgent)
+        if urgent == (entry.urgent_since is not None):
+            return False
+        entry.urgent_since = now if urgent else None
+        return True
+
+    def _touch(self) -> None:
+        self._bulletin.unsaved.add(self._station)
+        self._bulletin.changed = True

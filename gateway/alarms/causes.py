@@ -1,0 +1,95 @@
+"""The gateway's own alarms. A dead bus or broker speaks for the stations that it silences."""
+
+import math
+import re
+
+from msgspec import field, structs
+
+from gateway.alarms import wording
+from gateway.alarms.board import Board, Bulletin, Condition, Entry
+from gateway.alarms.messages import GATEWAY, Level, ProbeReport
+from gateway.alarms.timers import Timed, soonest
+from gateway.times import MINUTE
+
+#: After a start, the time that probes and services get to make themselves known.
+GRACE_S = 2 * MINUTE
+BROKER = "mqtt"
+
+_NAMES_QUOTED = 5
+
+
+class GatewayRecord(Timed):
+    alarms: dict[str, Entry] = field(default_factory=dict)
+
+
+class Causes:
+    def __init__(self, record: GatewayRecord, bulletin: Bulletin, now: float) -> None:
+        self.record = record
+        self.board = Board(GATEWAY, record.alarms, bulletin)
+        self._troubles: dict[str, Condition] = {}
+        #: From before a restart; each stands until it is confirmed, denied or has lapsed.
+        self._inherited = self.board.conditions()
+        self._lapse = now + GRACE_S
+        self._stations_on: dict[str, set[str]] = {}
+        self._blamed: dict[str, str] = {}
+        #: When `review` is next needed.
+        self.due = now
+
+    def trouble(self, name: str, message: str | None, level: Level) -> bool:
+        """True if that is news."""
+        condition = None if message is None else Condition(level, message)
+        if self._inherited.pop(name, None) is None and self._troubles.get(name) == condition:
+            return False
+        if condition:
+            self._troubles[name] = condition
+        else:
+            self._troubles.pop(name, None)
+        return True
+
+    def bus_reported(self, report: ProbeReport) -> set[str]:
+        """Returns the stations whose silence this explains, or no longer does."""
+        name = "bus_" + re.sub(r"\W+", "_", report.bus.removeprefix("/dev/")).strip("_")
+        down = report.whole_bus and report.problem is not None
+        message = f"Bus {report.bus}: {report.problem}" if down else None
+        if self.trouble(name, message, Level.WARNING):
+            self.due = -math.inf
+        if not down:
+            return self._stations_on.pop(name, set())
+        self._stations_on.setdefault(name, set()).add(report.station)
+        return {report.station}
+
+    def excuse(self, station: str, over_mqtt: bool) -> str | None:
+        """The alarm that would explain the station's silence."""
+        for name, stations in self._stations_on.items():
+            if station in stations:
+                return name
+        return BROKER if over_mqtt and BROKER in self._troubles else None
+
+    def blame(self, station: str, cause: str | None) -> None:
+        """Note the alarm that has to page in the place of a silent station."""
+        if self._blamed.get(station) != cause:
+            self._blamed.pop(station, None)
+            self._blamed.update({station: cause} if cause else {})
+            self.due = -math.inf
+
+    def review(self, now: float) -> None:
+        if now >= self._lapse:
+            self._inherited = {}
+        conditions = self._inherited | self._troubles
+        for name, condition in self._troubles.items():
+            if silent := sorted(each for each, cause in self._blamed.items() if cause == name):
+                more = len(silent) - _NAMES_QUOTED
+                who = ", ".join(silent[:_NAMES_QUOTED]) + (f" and {more} more" if more > 0 else "")
+                message = f"No data from {who}. {condition.message}"
+                conditions[name] = Condition(Level.CRITICAL, message)
+            elif now < self._lapse and (entry := self.board.standing(name)) and entry.critical:
+                conditions[name] = structs.replace(condition, level=Level.CRITICAL)
+        for name in self.board.conditions().keys() - conditions.keys():
+            before = wording.clipped(self.board.entries[name].condition.message, 200)
+            self.board.describe(name, f"Over: {before}", None)
+        self.due = soonest(now, self.board.update(conditions, now), self._lapse)
+
+    def shift(self, seconds: float) -> None:
+        self.record.shift(seconds)
+        self._lapse += seconds
+        self.due += seconds

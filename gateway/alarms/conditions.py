@@ -1,0 +1,135 @@
+"""What is wrong at a station, worked out afresh from what is known of it."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec import structs
+
+from gateway.alarms import wording
+from gateway.alarms.aerators import Control
+from gateway.alarms.board import Condition, Entry
+from gateway.alarms.limits import Rule
+from gateway.alarms.messages import Level
+from gateway.alarms.probes import Doubt
+from gateway.alarms.senses import FAULT_HOLD_S, Senses
+from gateway.config import Config
+from gateway.quantities import Quantities
+from gateway.records import Risk
+from gateway.times import MINUTE
+
+LOW_DO = "low_do"
+LOW_DO_FORECAST = "low_do_forecast"
+NO_DATA = "no_data"
+PROBE_FAULT = "probe_fault"
+AERATOR_FAULT = "aerator_fault"
+
+
+class Judge:
+    def __init__(self, config: Config, quantities: Quantities, senses: Senses) -> None:
+        self._zone = config.timezone
+        self._notify = config.notify
+        self._quantities = quantities
+        self._senses = senses
+
+    def limit(
+        self, rule: Rule, standing: Entry | None, aerators: Sequence[Control], now: float
+    ) -> Condition | None:
+        """Without a live value, an alarm stays as it is."""
+        found = self._senses.extreme(rule.quantity.name, rule.below)
+        if found is None or now - found[1] > self._senses.live_s:
+            return standing.condition if standing else None
+        limit = rule.broken(found[0], standing.condition.level if standing else None)
+        if limit is None:
+            return None
+        message = f"{self.describe(rule, *found, now, limit.value)} (limit {limit.value:g})"
+        if rule.name == LOW_DO and aerators:
+            message += f", {_aeration(aerators)}"
+        return Condition(limit.level, message, found[0], limit.value)
+
+    def describe(
+        self, rule: Rule, value: float, time: float, now: float, limit: float | None = None
+    ) -> str:
+        text = f"{wording.measure(rule.quantity, value, limit)} at {self._local(time, now)}"
+        return text + wording.trend(self.trend()) if rule.name == LOW_DO else text
+
+    def trend(self) -> float | None:
+        oxygen = self._senses.oxygen()
+        return oxygen[0].trend() if oxygen else None
+
+    def silence(self, faults: Sequence[str], suppressed: bool, now: float) -> Condition:
+        senses = self._senses
+        heard, values = senses.heard(), senses.values()
+        subject = "DO" if senses.memory.has_do else "data"
+        value = None
+        if heard is None:
+            since = self._local(senses.memory.watched_since, now)
+            message = f"No {subject} since watching began at {since}"
+        else:
+            main = next((q for q in ("do", "soil_moisture") if q in values), min(values))
+            value = values[main]
+            last = wording.measure(self._quantities[main], value)
+            message = f"No {subject} since {self._local(heard, now)}, last {last}"
+        # Soil can wait for the morning.
+        only_soil = bool(values) and all(name.startswith("soil_") for name in values)
+        level = Level.WARNING if only_soil and not senses.memory.has_do else Level.CRITICAL
+        return Condition(level, "; ".join([message, *faults[:1]]), value, suppressed=suppressed)
+
+    def faults(self, problems: Iterable[str], doubts: dict[str, str], now: float) -> list[str]:
+        faults = list(problems)
+        for oxygen in self._senses.oxygen():
+            if oxygen.doubt is Doubt.FROZEN:
+                faults.append(f"DO is frozen at {oxygen.read:g} mg/L")
+            elif oxygen.doubt is Doubt.IN_AIR and oxygen.read_at >= (
+                oxygen.doubted_since + FAULT_HOLD_S
+            ):
+                faults.append(
+                    f"DO jumped to {oxygen.read:.1f} mg/L: is the probe out of the water?"
+                )
+        if rejected := self._senses.rejected(now):
+            faults.append(f"Invalid readings of {', '.join(map(self._label, sorted(rejected)))}")
+        return faults + [f"{self._label(name)}: {reason}" for name, reason in doubts.items()]
+
+    def forecast(self, risk: Risk, now: float) -> Condition:
+        when = f" by {self._local(risk.crossing, now)}" if risk.crossing else ""
+        lowest = max(risk.minimum[1], 0.0)
+        message = (
+            f"DO may fall below {risk.limit:g} mg/L{when}; "
+            f"lowest about {lowest:.1f} at {self._local(risk.minimum_at, now)}"
+        )
+        return Condition(Level.WARNING, message, lowest, risk.limit)
+
+    def urgency(
+        self,
+        name: str,
+        condition: Condition,
+        standing: Entry | None,
+        aerators: Sequence[Control],
+        now: float,
+    ) -> tuple[Condition, list[float]]:
+        """Mark a warning that should page, and give the times at which it might come to."""
+        if name not in self._notify.page_warnings:
+            return condition, []
+        since = standing.since if standing else now
+        times = [since + self._notify.lasting_minutes * MINUTE]
+        if name == LOW_DO and aerators:
+            turning = [each.motor.since for each in aerators if each.turning]
+            first = standing.first_value if standing else condition.value
+            if not turning:
+                times.append(since)
+            elif (condition.value or 0.0) <= (first or 0.0):
+                times.append(max(since, min(turning)) + self._notify.aeration_minutes * MINUTE)
+        # Once it pages, only clearing or a person stops it.
+        urgent = min(times) <= now or bool(standing and standing.condition.urgent)
+        return structs.replace(condition, urgent=urgent), times
+
+    def _label(self, name: str) -> str:
+        return wording.label(self._quantities[name]) if name in self._quantities else name
+
+    def _local(self, time: float, now: float) -> str:
+        return wording.local(time, now, self._zone)
+
+
+def _aeration(aerators: Sequence[Control]) -> str:
+    if any(aerator.turning for aerator in aerators):
+        return "aerator on"
+    locked = any(aerator.motor.locked_out for aerator in aerators)
+    return "aerator LOCKED OUT" if locked else "aerator NOT running"

@@ -1,0 +1,120 @@
+"""A station's limits: its species' preset, with its own edits on top."""
+
+import math
+from itertools import pairwise
+
+from msgspec import Struct, structs
+
+from gateway.alarms.messages import Level, Limit
+from gateway.alarms.species import preset
+from gateway.config.alarms import Aerator, WatchedStation
+from gateway.config.load import did_you_mean
+from gateway.errors import InputError
+from gateway.quantities import Quantities, Quantity
+
+_DEADBANDS = {"do": 0.5, "ph": 0.1, "water_temp": 0.5, "soil_temp": 0.5, "soil_moisture": 1.0}
+_DEADBAND_SHARE = 0.1
+_RISING_KEYS = ("critical_below", "warning_below", "warning_above", "critical_above")
+_AERATOR_BAND = 1.0
+
+
+class Rule(Struct, frozen=True):
+    """One alarm on one side of one quantity."""
+
+    name: str
+    quantity: Quantity
+    below: bool
+    #: The worst first.
+    limits: tuple[Limit, ...]
+    deadband: float
+
+    def broken(self, value: float, standing: Level | None) -> Limit | None:
+        """The worst limit that `value` breaks. One already broken holds through the deadband."""
+        for limit in self.limits:
+            held = standing is Level.CRITICAL or standing is limit.level
+            beyond = limit.value - value if self.below else value - limit.value
+            if round(beyond + self.deadband * held, 9) > 0:
+                return limit
+        return None
+
+
+def low_do_warning(station: WatchedStation) -> float:
+    """In mg/L."""
+    return _settings(station)["do"]["warning_below"]
+
+
+def aerator_levels(station: WatchedStation, aerator: Aerator) -> tuple[float, float]:
+    """The DO below which it starts, and above which it may stop."""
+    usual = preset(station.species)
+    margin = usual.aerate_below - usual.limits["do"]["warning_below"]
+    on_below = aerator.on_below or low_do_warning(station) + margin
+    off_above = aerator.off_above or on_below + _AERATOR_BAND
+    if off_above <= on_below:
+        raise InputError(f"an aerator's off_above must be above its on_below, {on_below:g}")
+    return on_below, off_above
+
+
+def rules(station: WatchedStation, quantities: Quantities) -> list[Rule]:
+    found = []
+    for name, settings in _settings(station).items():
+        if name not in quantities:
+            raise InputError(f"limits.{name} is not a quantity; {did_you_mean(name, quantities)}")
+        _check(quantities[name], settings)
+        sides = (_rule(quantities[name], settings, below) for below in (True, False))
+        found += [rule for rule in sides if rule]
+    return found
+
+
+def quiet_ranges(rules: list[Rule]) -> dict[str, tuple[float, float]]:
+    """For each quantity with a limit, the values that raise nothing."""
+    ranges: dict[str, tuple[float, float]] = {}
+    for rule in rules:
+        low, high = ranges.get(rule.quantity.name, (-math.inf, math.inf))
+        mildest = rule.limits[-1].value
+        ranges[rule.quantity.name] = (mildest, high) if rule.below else (low, mildest)
+    return ranges
+
+
+def _settings(station: WatchedStation) -> dict[str, dict[str, float]]:
+    settings = dict(preset(station.species).limits)
+    for written, limits in station.limits.items():
+        name = written.lower()
+        edits = {key: value for key, value in structs.asdict(limits).items() if value is not None}
+        if edits.pop("enabled"):
+            settings[name] = settings.get(name, {}) | edits
+        elif name == "do":
+            raise InputError(
+                "limits.do cannot be turned off; for an empty pond set stocked = false"
+            )
+        else:
+            settings[name] = {}
+    return settings
+
+
+def _check(quantity: Quantity, settings: dict[str, float]) -> None:
+    where = f"limits.{quantity.name}"
+    given = [(key, settings[key]) for key in _RISING_KEYS if key in settings]
+    for key, value in given:
+        if not quantity.low < value < quantity.high:
+            span = f"{quantity.low:g} and {quantity.high:g} {quantity.unit}".strip()
+            raise InputError(f"{where}.{key} must be between {span}")
+    for (lower_key, lower), (upper_key, upper) in pairwise(given):
+        if lower > upper:
+            raise InputError(
+                f"{where}: {lower_key} ({lower:g}) must not be above {upper_key} ({upper:g}); "
+                "set both"
+            )
+
+
+def _rule(quantity: Quantity, settings: dict[str, float], below: bool) -> Rule | None:
+    side = "below" if below else "above"
+    limits = tuple(
+        Limit(quantity.name, level, settings[key], below)
+        for level in (Level.CRITICAL, Level.WARNING)
+        if (key := f"{level}_{side}") in settings
+    )
+    if not limits:
+        return None
+    usual = _DEADBANDS.get(quantity.name, abs(limits[-1].value) * _DEADBAND_SHARE)
+    name = f"{'low' if below else 'high'}_{quantity.name}"
+    return Rule(name, quantity, below, limits, settings.get("deadband", usual))

@@ -1,0 +1,240 @@
+"""Who is told what, and when.
+
+Each contact has two standing messages, a page and a list of warnings. Both always describe the
+farm as it is now, so a newer one can replace one that an outage has kept from being sent.
+"""
+
+import math
+from collections.abc import Iterable
+
+from msgspec import field
+
+from gateway.alarms import wording
+from gateway.alarms.board import Board, Bulletin, Entry
+from gateway.alarms.conditions import LOW_DO, NO_DATA, PROBE_FAULT
+from gateway.alarms.contacts import Recipient
+from gateway.alarms.messages import Notice, State
+from gateway.alarms.timers import NEVER, Timed, soonest
+from gateway.config import Config
+from gateway.times import HOUR, MINUTE
+
+#: Alarms that follow a page within this time share the next one.
+_GATHER_S = MINUTE
+#: Stations that fall silent one after another probably share a cause.
+_GATHER_SILENCE_S = 10 * MINUTE
+#: A shorter probe fault is not worth a message; a longer one on DO has become silence.
+_BRIEF_FAULT_S = 20 * MINUTE
+_LONGEST_REMINDER_S = 4 * HOUR
+
+Key = tuple[str, str]
+Alarms = dict[Key, Entry]
+
+
+class Channel(Timed):
+    """What one contact has been told in one standing message."""
+
+    TIMES = ("sent",)
+
+    sent: float = NEVER
+    #: By "station/alarm": the round that was told, and whether it had been critical in it.
+    told: dict[str, tuple[int, bool]] = field(default_factory=dict)
+    repeats: int = 0
+    reminders: int = 0
+
+    def knows(self, key: Key) -> bool:
+        return "/".join(key) in self.told
+
+    def is_news(self, key: Key, entry: Entry) -> bool:
+        told_round, told_critical = self.told.get("/".join(key), (None, False))
+        return told_round != entry.round or (entry.critical and not told_critical)
+
+    def tell(self, alarms: Alarms, now: float) -> None:
+        self.sent = now
+        for key, entry in alarms.items():
+            if self.is_news(key, entry):
+                self.told["/".join(key)] = entry.round, entry.critical
+
+
+class PagingRecord(Timed):
+    pages: dict[str, Channel] = field(default_factory=dict)
+    warnings: dict[str, Channel] = field(default_factory=dict)
+
+
+class Pager:
+    def __init__(
+        self,
+        config: Config,
+        recipients: list[Recipient],
+        record: PagingRecord,
+        bulletin: Bulletin,
+        boards: dict[str, Board],
+    ) -> None:
+        self._site = config.site
+        self._settings = config.notify
+        self._recipients = recipients
+        self.record = record
+        self._bulletin = bulletin
+        self._boards = boards
+        self._due = -math.inf
+
+    def tick(self, now: float) -> list[Notice]:
+        """One pass over the active alarms for each contact, and none while nothing is due."""
+        if now < self._due and not self._bulletin.changed:
+            return []
+        self._bulletin.changed = False
+        times: list[float] = []
+        notices = []
+        for recipient in self._recipients:
+            mine = {k: e for k, e in self._bulletin.active.items() if recipient.covers(k[0])}
+            if recipient.contact.gets("pages"):
+                notices.append(self._page(recipient, mine, times, now))
+            if recipient.contact.gets("warnings"):
+                notices.append(self._warn(recipient, mine, times, now))
+        self._due = soonest(now, *times)
+        return [notice for notice in notices if notice]
+
+    def shift(self, seconds: float) -> None:
+        self.record.shift(seconds)
+        self._due = -math.inf
+
+    def _page(self, to: Recipient, mine: Alarms, times: list[float], now: float) -> Notice | None:
+        channel = self.record.pages.setdefault(to.name, Channel())
+        calling = self._calling(to, mine, times, now)
+        lingering = {
+            key: entry
+            for key, entry in mine.items()
+            if key[1] == LOW_DO and entry.critical and entry.state is State.ACKNOWLEDGED
+            if to.contact.tier == 1 or channel.knows(key)
+        }
+        channel.repeats *= bool(calling)
+        channel.reminders *= bool(lingering)
+        fresh = [key for key, entry in calling.items() if channel.is_news(key, entry)]
+        due = self._page_due(channel, fresh, calling, lingering)
+        if now < due:
+            times.append(due)
+            return self._over(to, channel, "page", mine, now)
+        if not fresh:
+            channel.repeats += bool(calling)
+        channel.reminders += bool(lingering)
+        channel.tell(calling | lingering, now)
+        times.append(self._page_due(channel, [], calling, lingering))
+        title = self._title("ALARM" if fresh else "STILL", calling | lingering)
+        link = self._settings.link and f"\n{self._settings.link}"
+        body = (
+            wording.fitted(_ranked(calling | lingering, set(fresh)), to.room(title) - len(link))
+            + link
+        )
+        return Notice(now, to.name, "page", title, body, page=True, repeat=not fresh)
+
+    def _calling(self, to: Recipient, mine: Alarms, times: list[float], now: float) -> Alarms:
+        """The alarms that nobody has answered for long enough to reach this contact's tier."""
+        delay_s = (to.contact.tier - 1) * self._settings.escalate_minutes * MINUTE
+        calling = {}
+        for key, entry in mine.items():
+            if entry.urgent_since is None:
+                continue
+            if not delay_s or now >= entry.urgent_since + delay_s:
+                calling[key] = entry
+            else:
+                times.append(entry.urgent_since + delay_s)
+        return calling
+
+    def _page_due(
+        self, channel: Channel, fresh: list[Key], calling: Alarms, lingering: Alarms
+    ) -> float:
+        settings = self._settings
+        times = [math.inf]
+        if fresh:
+            more_silence = all(name == NO_DATA for _, name in fresh) and any(
+                key.endswith(f"/{NO_DATA}") for key in channel.told.keys() - map("/".join, fresh)
+            )
+            times.append(channel.sent + (_GATHER_SILENCE_S if more_silence else _GATHER_S))
+        if calling:
+            longest = max(settings.max_repeat_minutes, settings.repeat_minutes)
+            wait = _doubled(settings.repeat_minutes, channel.repeats, longest)
+            times.append(channel.sent + wait * MINUTE)
+        if lingering:
+            first_s = settings.remind_minutes * MINUTE
+            wait = _doubled(first_s, channel.reminders, max(first_s, _LONGEST_REMINDER_S))
+            answered = min(entry.acknowledged_at for entry in lingering.values())
+            times.append(max(answered, channel.sent) + wait)
+        return min(times)
+
+    def _warn(self, to: Recipient, mine: Alarms, times: list[float], now: float) -> Notice | None:
+        if to.contact.tier > 1 and to.contact.gets("pages"):
+            return None
+        channel = self.record.warnings.setdefault(to.name, Channel())
+        paged = to.contact.gets("pages")
+        waiting = {}
+        for key, entry in mine.items():
+            if entry.state is not State.UNACKNOWLEDGED:
+                continue
+            if paged and entry.urgent_since is not None:
+                channel.told.pop("/".join(key), None)
+            elif key[1] == PROBE_FAULT and now < entry.since + _BRIEF_FAULT_S:
+                times.append(entry.since + _BRIEF_FAULT_S)
+            else:
+                waiting[key] = entry
+        fresh = {key for key, entry in waiting.items() if channel.is_news(key, entry)}
+        due = channel.sent + self._settings.warnings_every_minutes * MINUTE
+        if now < due:
+            times.append(due)
+            return None
+        if not fresh:
+            return self._over(to, channel, "warnings", mine, now)
+        channel.told = {k: v for k, v in channel.told.items() if _key(k) in mine}
+        channel.tell(waiting, now)
+        title = self._title("Warning", waiting)
+        body = wording.fitted(_ranked(waiting, fresh), to.room(title))
+        return Notice(now, to.name, "warnings", title, body, page=False)
+
+    def _over(
+        self, to: Recipient, channel: Channel, subject: str, mine: Alarms, now: float
+    ) -> Notice | None:
+        """Once all that a contact was told of has cleared, say so."""
+        told = [_key(key) for key in channel.told]
+        if not told or any(key in mine for key in told):
+            return None
+        channel.told = {}
+        ended = {
+            (station, name): self._boards[station].entries[name]
+            for station, name in told
+            if station in self._boards and name in self._boards[station].entries
+        }
+        if not ended:
+            return None
+        title = self._title("Cleared", ended)
+        body = wording.fitted([_lines(*item) for item in ended.items()], to.room(title))
+        return Notice(now, to.name, subject, title, body, page=False)
+
+    def _title(self, word: str, alarms: Iterable[Key]) -> str:
+        stations = {station for station, _ in alarms}
+        where = stations.pop() if len(stations) == 1 else wording.count(len(stations), "station")
+        return f"{word} {wording.clipped(self._site, 16)}: {wording.clipped(where, 20)}"
+
+
+def _key(text: str) -> Key:
+    station, _, name = text.partition("/")
+    return station, name
+
+
+def _doubled(first: float, times: int, longest: float) -> float:
+    return min(first * 2.0 ** min(times, 20), longest)
+
+
+def _ranked(alarms: Alarms, fresh: set[Key]) -> list[tuple[str, str]]:
+    """What is new comes first, then what is critical, then the lowest DO."""
+
+    def rank(key: Key) -> tuple[bool, bool, float]:
+        do = alarms[key].condition.value if key[1] == LOW_DO else None
+        return key not in fresh, not alarms[key].critical, math.inf if do is None else do
+
+    return [_lines(key, alarms[key]) for key in sorted(alarms, key=rank)]
+
+
+def _lines(key: Key, entry: Entry) -> tuple[str, str]:
+    """In full, and as short as still makes sense."""
+    (station, name), condition = key, entry.condition
+    station = wording.clipped(station, 40)
+    short = f"DO {condition.value:.1f}" if name == LOW_DO else name.replace("_", " ")
+    return f"{station}: {condition.message}", f"{station}: {short}"

@@ -1,0 +1,213 @@
+"""What each device of a station last said, and whether it still speaks for the pond.
+
+A low DO value is always believed. A high one is not while the probe seems to be in air, is
+still swinging after a jump, or has frozen; the pond's last value then stands in for it.
+"""
+
+from enum import StrEnum
+from statistics import median_high
+from typing import ClassVar
+
+from msgspec import Struct, field
+
+from gateway.alarms.timers import NEVER, Timed
+from gateway.pipeline.chemistry import oxygen_saturation
+from gateway.times import HOUR, MINUTE
+
+#: Trend, rhythm and freezing are looked at this often, and not on every reading.
+MARK_S = 5 * MINUTE
+#: In mg/L. Flat below this is anoxia.
+ANOXIA = 1.0
+
+_GAPS_KEPT = 5
+_TREND_S = 45 * MINUTE
+_FROZEN_MARKS = 4
+#: A probe that reports tenths sits on one value for longer.
+_COARSE_PATIENCE = 3
+
+_AIR_SHARE = 0.10
+#: Saturation from 34 down to 15 °C, for a station with no thermometer.
+_AIR_WITHOUT_TEMPERATURE = (7.1, 10.1)
+#: Water changes by less than this much noise plus this rate (in mg/L and hours), up to a cap.
+_NOISE, _FASTEST_RATE, _WIDEST_CHANGE = 0.4, 6.0, 3.0
+#: In mg/L. A smaller step to saturation cannot be told from water.
+SMALLEST_LIFT = 1.5
+_WANDER = 0.5
+#: An optical probe takes up to this long to reach the reading of air.
+_SETTLING_S = 3 * MINUTE
+
+
+class Doubt(StrEnum):
+    SETTLING = "settling"
+    IN_AIR = "in air"
+    FROZEN = "frozen"
+
+
+class Air(Struct, frozen=True):
+    """What a probe reads in air, in mg/L: a span, since it may or may not allow for salt."""
+
+    low: float
+    high: float
+    margin: float
+
+    @classmethod
+    def at(cls, values: dict[str, float], salinity: float, altitude_m: float) -> "Air":
+        if "water_temp" in values:
+            temperature = values["water_temp"]
+            salinity = values.get("salinity", salinity)
+            low = float(oxygen_saturation(temperature, salinity, altitude_m))
+            high = float(oxygen_saturation(temperature, 0.0, altitude_m)) if salinity else low
+        elif values.get("do_sat") and values.get("do"):
+            low = high = 100 * values["do"] / values["do_sat"]
+        else:
+            return cls(*_AIR_WITHOUT_TEMPERATURE, 0.0)
+        return cls(low, high, _AIR_SHARE * high)
+
+    def distance(self, do: float) -> float:
+        return max(self.low - do, do - self.high, 0.0)
+
+
+class Pulse(Timed):
+    """When readings come."""
+
+    TIMES: ClassVar[tuple[str, ...]] = ("heard", "arrived", "sampled")
+
+    #: An earlier stamp is out of order.
+    newest: float = NEVER
+    #: The stamp and the arrival of the last reading that counts against silence.
+    heard: float = NEVER
+    arrived: float = NEVER
+    #: Recent waits between arrivals, and when the last was noted.
+    gaps: list[float] = field(default_factory=list)
+    sampled: float = NEVER
+
+    def is_past(self, stamp: float, now: float) -> bool:
+        return stamp < self.newest <= now
+
+    def advance(self, stamp: float, now: float) -> bool:
+        """Note a stamp. False if it only repeats the newest."""
+        if stamp == self.newest:
+            return False
+        # The further ahead a device's clock, the less it may say about what counts as old.
+        self.newest = stamp if stamp <= now else now - min(stamp - now, MARK_S)
+        return True
+
+    def beat(self, time: float, now: float) -> None:
+        if now >= self.sampled + MARK_S and self.arrived > NEVER:
+            self.gaps = [*self.gaps[1 - _GAPS_KEPT :], now - self.arrived]
+            self.sampled = now
+        self.heard, self.arrived = time, now
+
+    def usual_gap(self, guess_s: float) -> float:
+        return median_high(self.gaps) if len(self.gaps) >= 3 else max([guess_s, *self.gaps])
+
+    def shift(self, seconds: float) -> None:
+        super().shift(seconds)
+        # A device's own clock did not step, so its next stamp must not look old.
+        self.newest += min(seconds, 0.0)
+
+
+class Oxygen(Pulse):
+    """One probe's DO, in mg/L."""
+
+    TIMES = (*Pulse.TIMES, "read_at", "changed", "doubted_since", "marked")
+
+    #: The last value that is taken to be the pond's.
+    pond: float = 0.0
+    #: The last value read, whether or not it is.
+    read: float = -1.0
+    read_at: float = NEVER
+    changed: float = NEVER
+    #: The pond a few minutes ago, which jumps are measured from.
+    anchor: float = 0.0
+    doubt: Doubt | None = None
+    doubted_since: float = NEVER
+    #: In air: the value that came closest to saturation, and how close.
+    closest: tuple[float, float] = (0.0, 0.0)
+    #: Stamps and values at the marks.
+    trail: list[tuple[float, float]] = field(default_factory=list)
+    marked: float = NEVER
+    unchanged_marks: int = 0
+    coarse: bool = True
+
+    def take(self, do: float, stamp: float, now: float, air: Air, frozen_s: float) -> None:
+        time = min(stamp, now)
+        fresh = self.advance(stamp, now)
+        marking = time >= self.marked + MARK_S
+        if do != self.read:
+            self.changed = time
+        if marking:
+            self.unchanged_marks = self.unchanged_marks + 1 if self.changed <= self.marked else 0
+            self.coarse = self.coarse and abs(do * 10 - round(do * 10)) < 1e-3
+            self.marked = time
+        was_doubted = self.doubt is not None
+        self.suspect(self._doubt(do, time, air, frozen_s), time)
+        self.read, self.read_at = do, time
+        if self.doubt is None:
+            self.pond = do
+            self.anchor = do if marking or was_doubted else min(self.anchor, do)
+            if marking:
+                self.trail = [*(m for m in self.trail if 0 < time - m[0] <= _TREND_S), (time, do)]
+            if fresh:
+                self.beat(time, now)
+        else:
+            self.pond = min(self.pond, do)
+            self.closest = min(self.closest, (air.distance(do), do))
+        if self.doubt is Doubt.FROZEN:
+            self.heard = self.arrived = min(self.heard, self.changed)
+
+    def suspect(self, doubt: Doubt | None, time: float) -> None:
+        if doubt is not self.doubt:
+            self.doubt, self.doubted_since = doubt, time
+            self.closest = (_WIDEST_CHANGE, self.read)
+
+    def trust(self) -> None:
+        """Someone has seen the probe in the water."""
+        self.doubt, self.pond, self.anchor = None, self.read, self.read
+
+    def trend(self) -> float | None:
+        """In mg/L an hour."""
+        if self.doubt or not self.trail or self.heard - self.trail[0][0] < 2 * MARK_S:
+            return None
+        time, do = self.trail[0]
+        return (self.pond - do) / (self.heard - time) * HOUR
+
+    def shift(self, seconds: float) -> None:
+        super().shift(seconds)
+        self.trail = [(time + seconds, do) for time, do in self.trail]
+
+    def _doubt(self, do: float, time: float, air: Air, frozen_s: float) -> Doubt | None:
+        if self.read_at == NEVER:
+            return None
+        if self.doubt is Doubt.IN_AIR:
+            return None if self._back_in_water(do, air) else Doubt.IN_AIR
+        gap_s = time - self.read_at
+        possible = min(_NOISE + _FASTEST_RATE * gap_s / HOUR, _WIDEST_CHANGE)
+        if abs(do - self.anchor) > max(possible, SMALLEST_LIFT) and air.distance(do) <= air.margin:
+            return Doubt.IN_AIR
+        if self.doubt is Doubt.SETTLING:
+            rising = do > self.read and time < self.doubted_since + _SETTLING_S
+            return Doubt.SETTLING if rising else None
+        if do - self.anchor > possible and gap_s < _SETTLING_S and len(self.trail) > 1:
+            return Doubt.SETTLING
+        patience_s = frozen_s * (_COARSE_PATIENCE if self.coarse else 1)
+        frozen = time - self.changed >= patience_s and self.unchanged_marks >= _FROZEN_MARKS
+        return Doubt.FROZEN if frozen and do >= ANOXIA else None
+
+    def _back_in_water(self, do: float, air: Air) -> bool:
+        """Air stays at saturation whatever the temperature does. Water wanders off."""
+        distance, nearest = self.closest
+        wandered = min(air.distance(do) - distance, abs(do - nearest)) > _WANDER
+        return wandered or air.distance(do) > air.margin + _WANDER
+
+
+class Probe(Pulse):
+    """One device."""
+
+    TIMES = (*Pulse.TIMES, "rejected_at")
+
+    values: dict[str, float] = field(default_factory=dict)
+    oxygen: Oxygen | None = None
+    #: Quantities whose last value was invalid, and when one last was.
+    rejected: set[str] = field(default_factory=set)
+    rejected_at: float = NEVER

@@ -1,0 +1,157 @@
+"""The evening list of ponds by risk, and the morning summary."""
+
+import math
+from collections.abc import Callable, Iterable
+from datetime import datetime, time, timedelta, tzinfo
+
+from msgspec import Struct, field
+
+from gateway.alarms import wording
+from gateway.alarms.conditions import LOW_DO, LOW_DO_FORECAST, NO_DATA
+from gateway.alarms.contacts import Recipient
+from gateway.alarms.messages import Level, Notice, StationStatus
+from gateway.alarms.senses import Tally
+from gateway.alarms.station import StationWatch
+from gateway.config import Config
+from gateway.config.alarms import time_of_day
+from gateway.times import HOUR
+
+REPORT_CHARACTERS = 1500
+#: A report that the gateway was down for is still sent this much later.
+_STILL_USEFUL_S = 3 * HOUR
+
+#: A rank, the station, and its line in full and in short.
+Row = tuple[tuple[float, ...], str, str, str]
+
+
+class ReportsRecord(Struct):
+    #: The local date on which each was last due. Dates do not move with the clock.
+    done: dict[str, str] = field(default_factory=dict)
+
+
+class Reports:
+    def __init__(
+        self,
+        config: Config,
+        recipients: list[Recipient],
+        record: ReportsRecord,
+        stations: Iterable[StationWatch],
+        now: float,
+    ) -> None:
+        self._site, self._zone = config.site, config.timezone
+        self._recipients = [each for each in recipients if each.contact.gets("reports")]
+        self.record = record
+        self._stations = list(stations)
+        notify = config.notify
+        wanted = {"evening": notify.evening_list, "morning": notify.morning_summary}
+        self._times = {kind: at for kind, text in wanted.items() if (at := time_of_day(text))}
+        for kind, at in self._times.items():
+            record.done.setdefault(kind, _around(at, self._zone, now)[0].date().isoformat())
+        self.due = -math.inf
+
+    def tick(self, now: float) -> list[Notice]:
+        notices = []
+        self.due = math.inf
+        for kind, at in self._times.items():
+            last, following = _around(at, self._zone, now)
+            self.due = min(self.due, following.timestamp())
+            # Tomorrow's date means that the clock was set back, and today's has been sent.
+            if self.record.done[kind] in (last.date().isoformat(), following.date().isoformat()):
+                continue
+            self.record.done[kind] = last.date().isoformat()
+            if now - last.timestamp() < _STILL_USEFUL_S:
+                notices += self._evening(now) if kind == "evening" else self._morning(now)
+            if kind == "morning":
+                for station in self._stations:
+                    station.record.memory.tally = Tally(aerated_before_s=station.aerated_s(now))
+        return notices
+
+    def _evening(self, now: float) -> list[Notice]:
+        return self._notices("evening", "Tonight", self._outlook, now)
+
+    def _morning(self, now: float) -> list[Notice]:
+        return self._notices("morning", "Morning summary", self._night, now)
+
+    def _notices(
+        self, subject: str, word: str, row: Callable[[StationWatch, float], Row | None], now: float
+    ) -> list[Notice]:
+        rows = sorted(filter(None, (row(each, now) for each in self._stations if each.watched)))
+        day = datetime.fromtimestamp(now, self._zone)
+        title = f"{word} {wording.clipped(self._site, 16)}, {day.day} {day:%b}"
+        notices = []
+        for to in self._recipients:
+            lines = [
+                (f"{station}: {full}", f"{station}: {short}")
+                for _, station, full, short in rows
+                if to.covers(station)
+            ]
+            if lines:
+                body = wording.fitted(lines, to.room(title, REPORT_CHARACTERS))
+                notices.append(Notice(now, to.name, subject, title, body, page=False))
+        return notices
+
+    def _outlook(self, station: StationWatch, now: float) -> Row | None:
+        if not station.record.memory.has_do:
+            return None
+        status = station.status(now)
+        risk, do = status.risk, status.values.get("do")
+        if do is None or station.board.standing(NO_DATA):
+            parts, short = ["NO DATA"], "no data"
+        elif risk is None:
+            parts, short = [f"DO {do:.1f}", "no forecast"], f"DO {do:.1f}"
+        else:
+            low, likely, high = (max(value, 0.0) for value in risk.minimum)
+            short = f"lowest {likely:.1f}"
+            at = self._local(risk.minimum_at, now)
+            parts = [f"DO {do:.1f}", f"{short} ({low:.1f}-{high:.1f}) at {at}"]
+            by = f" by {self._local(risk.crossing, now)}" if risk.crossing else ""
+            parts.append(f"{risk.chance:.0%} chance of under {risk.limit:g}{by}")
+        parts += [f"{each.name} LOCKED OUT" for each in status.aerators if each.locked_out]
+        parts += [f"{each.name} shelved" for each in status.alarms if each.shelved_until]
+        return danger(status), station.name, ", ".join(parts), short
+
+    def _night(self, station: StationWatch, now: float) -> Row | None:
+        tally = station.record.memory.tally
+        parts = []
+        if tally.lowest is not None:
+            parts.append(f"lowest DO {tally.lowest:.1f} at {self._local(tally.lowest_at, now)}")
+        if tally.below_s:
+            parts.append(f"{tally.below_s / HOUR:.1f} h under {station.low_do:g}")
+        if station.aerators:
+            hours = max(station.aerated_s(now) - tally.aerated_before_s, 0.0) / HOUR
+            parts.append(f"aerated {hours:.1f} h")
+        if tally.peak_nh3_n is not None:
+            parts.append(f"peak NH3-N {tally.peak_nh3_n:.3f}")
+        if tally.acknowledged:
+            parts.append(f"acknowledged {' and '.join(tally.acknowledged)}")
+        standing = station.board.conditions()
+        parts += [
+            f"NOW {each.message}" for name, each in standing.items() if name != LOW_DO_FORECAST
+        ]
+        if not parts:
+            return None
+        lowest = math.inf if tally.lowest is None else tally.lowest
+        return (NO_DATA not in standing, lowest), station.name, ", ".join(parts), parts[0]
+
+    def _local(self, time: float, now: float) -> str:
+        return wording.local(time, now, self._zone)
+
+
+def danger(status: StationStatus) -> tuple[float, ...]:
+    """Sorts the station most at risk first: by its alarms, then by tonight's forecast."""
+    active = {alarm.name: alarm.level for alarm in status.alarms if alarm.active}
+    do, risk = status.values.get("do", math.inf), status.risk
+    return (
+        Level.CRITICAL not in active.values(),
+        do if LOW_DO in active else math.inf,
+        not active,
+        -round(risk.chance, 1) if risk else 0.0,
+        risk.minimum[1] - risk.limit if risk else do,
+    )
+
+
+def _around(at: time, zone: tzinfo, now: float) -> tuple[datetime, datetime]:
+    """The last and the next time that the local clock shows `at`."""
+    today = datetime.combine(datetime.fromtimestamp(now, zone).date(), at, zone)
+    last = today if today.timestamp() <= now else today - timedelta(days=1)
+    return last, last + timedelta(days=1)

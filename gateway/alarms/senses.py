@@ -1,0 +1,256 @@
+"""What is known of a station from all its devices together, and when that runs out."""
+
+import math
+from collections.abc import Iterable
+
+from msgspec import Struct, field
+
+from gateway.alarms.probes import MARK_S, SMALLEST_LIFT, Air, Doubt, Oxygen, Probe, Pulse
+from gateway.alarms.timers import NEVER, Timed
+from gateway.config import Config
+from gateway.records import Reading
+from gateway.times import HOUR, MINUTE
+
+MAX_SOURCES = 32
+#: A fault stays on this long after its last sign, so that a loose wire is one alarm.
+FAULT_HOLD_S = 10 * MINUTE
+
+_SHORTEST_SILENCE_S = 10 * MINUTE
+#: Three readings may go missing; the spare third allows for jitter.
+_MISSED_READINGS = 10 / 3
+
+
+class Tally(Timed):
+    """What happened since the last morning summary."""
+
+    TIMES = ("lowest_at",)
+
+    lowest: float | None = None
+    lowest_at: float = NEVER
+    below_s: float = 0.0
+    peak_nh3_n: float | None = None
+    #: The aerators' total run time when the tally began.
+    aerated_before_s: float = 0.0
+    acknowledged: list[str] = field(default_factory=list)
+
+
+class Memory(Timed):
+    """What is saved of a station's readings."""
+
+    TIMES = ("watched_since",)
+
+    watched_since: float = NEVER
+    has_do: bool = False
+    probes: dict[str, Probe] = field(default_factory=dict)
+    tally: Tally = field(default_factory=Tally)
+
+
+class _Routine(Struct, gc=False):
+    """For the next few minutes, the readings of one device that can change no alarm."""
+
+    probe: Probe
+    last_stamp: float
+    last_arrival: float
+    #: DO must be in the first span, and either in the second or outside the third.
+    do_spans: tuple[float, float, float, float, float, float]
+
+
+class Senses:
+    def __init__(
+        self, name: str, config: Config, memory: Memory, quiet: dict[str, tuple[float, float]]
+    ) -> None:
+        """`quiet` holds the values of each quantity that neither alarm nor start an aerator."""
+        station = self._station = config.stations[name]
+        self._altitude_m = config.altitude_m
+        self.memory = memory
+        memory.has_do = (memory.has_do or bool(station.aerators)) and station.expect_do
+        self.live_s = config.alarms.live_hours * HOUR
+        self._frozen_s = config.alarms.frozen_minutes * MINUTE
+        minutes = station.silence_minutes or config.alarms.silence_minutes
+        self._silence_s = minutes and minutes * MINUTE
+        self._poll_s = max((probe.poll_seconds for probe in station.probes), default=math.inf)
+        self._quiet_do = quiet["do"]
+        self._quiet = tuple((name, *span) for name, span in quiet.items() if name != "do")
+        #: By source. Whoever finds the station no longer calm empties this.
+        self.routines: dict[str, _Routine] = {}
+
+    def glance(self, reading: Reading, believed: dict[str, float], now: float) -> bool:
+        """The fast way to `take`, for a reading that changes nothing. False if it might."""
+        routine = self.routines.get(reading.source)
+        if routine is None or len(believed) < len(reading.values) or reading.serviced:
+            return False
+        probe, time = routine.probe, reading.time
+        if not (probe.newest < time < routine.last_stamp and time <= now < routine.last_arrival):
+            return False
+        for name, low, high in self._quiet:
+            if not low <= believed.get(name, low) <= high:
+                return False
+        if "do" in believed:
+            do, oxygen, tally = believed["do"], probe.oxygen, self.memory.tally
+            low, high, near_low, near_high, air_low, air_high = routine.do_spans
+            maybe_lifted = air_low <= do <= air_high and not near_low <= do <= near_high
+            if oxygen is None or tally.lowest is None or maybe_lifted or not low <= do <= high:
+                return False
+            if do != oxygen.read:
+                oxygen.read = oxygen.pond = do
+                oxygen.changed = time
+                if do < tally.lowest:
+                    tally.lowest, tally.lowest_at = do, time
+            oxygen.newest = oxygen.heard = oxygen.read_at = time
+            oxygen.arrived = now
+        probe.newest = probe.heard = time
+        probe.arrived = now
+        probe.values.update(believed)
+        return True
+
+    def take(self, reading: Reading, believed: dict[str, float], now: float) -> bool:
+        """Take in a live reading. True if nothing in it calls for a look at the alarms."""
+        self.routines.pop(reading.source, None)
+        probe = self.memory.probes.get(reading.source) or self._new_probe(reading.source)
+        stamp = reading.time
+        if not probe.is_past(stamp, now):
+            self._take_values(probe, reading, believed, now)
+        air = None
+        if "do" in believed and not (probe.oxygen and probe.oxygen.is_past(stamp, now)):
+            air = self._air(probe)
+            self._take_do(probe, believed["do"], stamp, now, air)
+        low, high = self._quiet_do
+        quiet = low <= believed.get("do", low) <= high and not probe.rejected
+        for name, low, high in self._quiet:
+            quiet = quiet and low <= believed.get(name, low) <= high
+        if quiet and not (probe.oxygen and probe.oxygen.doubt):
+            self.routines[reading.source] = self._routine(probe, air, min(stamp, now), now)
+        return quiet
+
+    def doubt_saturation(self) -> None:
+        """The stored series suggests air: distrust whichever probes read as air would."""
+        for probe in self.memory.probes.values():
+            oxygen, air = probe.oxygen, self._air(probe)
+            if oxygen and not oxygen.doubt and air.distance(oxygen.read) <= air.margin:
+                oxygen.suspect(Doubt.IN_AIR, oxygen.read_at)
+
+    def oxygen(self) -> list[Oxygen]:
+        """The DO probes that count, lowest first. One drops out if another long outlives it."""
+        found = [probe.oxygen for probe in self.memory.probes.values() if probe.oxygen]
+        if len(found) < 2:
+            return found
+        since = max(oxygen.heard for oxygen in found) - self.live_s
+        return sorted((each for each in found if each.read_at >= since), key=lambda each: each.pond)
+
+    def extreme(self, quantity: str, lowest: bool) -> tuple[float, float] | None:
+        """The worst value among the devices that count, and its time."""
+        if quantity == "do":
+            ends = self.oxygen()[:: 1 if lowest else -1]
+            return (ends[0].pond, ends[0].heard) if ends else None
+        probes = [probe for probe in self.memory.probes.values() if quantity in probe.values]
+        since = max((probe.heard for probe in probes), default=NEVER) - self.live_s
+        found = [(probe.values[quantity], probe.heard) for probe in probes if probe.heard >= since]
+        return (min if lowest else max)(found) if found else None
+
+    def values(self) -> dict[str, float]:
+        values: dict[str, float] = {}
+        for probe in sorted(self.memory.probes.values(), key=lambda probe: probe.heard):
+            values |= probe.values
+        if oxygen := self.oxygen():
+            values["do"] = oxygen[0].pond
+            if oxygen[0].doubt is Doubt.IN_AIR:
+                values.pop("do_sat", None)
+        return values
+
+    def rejected(self, now: float) -> set[str]:
+        """The quantities that a device has lately called invalid, or given nonsense for."""
+        probes = self.memory.probes.values()
+        return {name for p in probes if now - p.rejected_at <= self.live_s for name in p.rejected}
+
+    def do_invalid(self) -> bool:
+        """Whether a probe that counts has given no valid DO since an invalid one."""
+        counted = self.oxygen()
+        return any(
+            probe.oxygen in counted and probe.rejected_at > probe.oxygen.read_at
+            for probe in self.memory.probes.values()
+            if probe.oxygen and "do" in probe.rejected
+        )
+
+    def heard(self) -> float | None:
+        """The stamp of the last believable DO, or of any value if the station has no DO."""
+        return max((pulse.heard for pulse in self._pulses()), default=None)
+
+    def arrived(self) -> float:
+        return max((pulse.arrived for pulse in self._pulses()), default=NEVER)
+
+    def patience(self) -> float:
+        """How long a silence may last."""
+        return max(map(self._patience, self._pulses() or [Pulse()]))
+
+    def silent_from(self) -> float:
+        deadlines = [
+            min(pulse.arrived + patience, pulse.heard + max(patience, self.live_s))
+            for pulse in self._pulses()
+            for patience in [self._patience(pulse)]
+        ]
+        return max(deadlines) if deadlines else self.memory.watched_since + self.patience()
+
+    def _patience(self, pulse: Pulse) -> float:
+        if self._silence_s:
+            return self._silence_s
+        missed = pulse.usual_gap(self._poll_s) * _MISSED_READINGS
+        return min(max(missed, _SHORTEST_SILENCE_S), self.live_s)
+
+    def _pulses(self) -> list[Pulse]:
+        probes = self.memory.probes.values()
+        pulses: Iterable[Pulse | None] = (
+            (p.oxygen for p in probes) if self.memory.has_do else probes
+        )
+        return [pulse for pulse in pulses if pulse and pulse.heard > NEVER]
+
+    def _new_probe(self, source: str) -> Probe:
+        probes = self.memory.probes
+        if len(probes) >= MAX_SOURCES:
+            oldest = min(probes, key=lambda source: probes[source].newest)
+            del probes[oldest]
+            self.routines.pop(oldest, None)
+        probes[source] = Probe()
+        return probes[source]
+
+    def _take_values(
+        self, probe: Probe, reading: Reading, believed: dict[str, float], now: float
+    ) -> None:
+        time = min(reading.time, now)
+        if probe.advance(reading.time, now) and believed:
+            probe.beat(time, now)
+        if not believed.keys() >= reading.values.keys():
+            invalid = reading.values.keys() - believed.keys()
+            self.memory.has_do |= "do" in invalid and self._station.expect_do
+            # A channel that never worked is one that the device lacks.
+            if failed := invalid & {*probe.values, *["do"] * self.memory.has_do}:
+                probe.rejected |= failed
+                probe.rejected_at = time
+        if probe.rejected and time >= probe.rejected_at + FAULT_HOLD_S:
+            probe.rejected -= believed.keys()
+        probe.values.update(believed)
+        if "nh3_n" in believed:
+            tally = self.memory.tally
+            tally.peak_nh3_n = max(believed["nh3_n"], tally.peak_nh3_n or 0.0)
+
+    def _take_do(self, probe: Probe, do: float, stamp: float, now: float, air: Air) -> None:
+        self.memory.has_do = self._station.expect_do
+        if probe.oxygen is None:
+            probe.oxygen = Oxygen()
+        probe.oxygen.take(do, stamp, now, air, self._frozen_s)
+        tally = self.memory.tally
+        if not probe.oxygen.doubt and (tally.lowest is None or do < tally.lowest):
+            tally.lowest, tally.lowest_at = do, min(stamp, now)
+
+    def _air(self, probe: Probe) -> Air:
+        values = probe.values if "water_temp" in probe.values else self.values() | probe.values
+        return Air.at(values, self._station.salinity, self._altitude_m)
+
+    def _routine(self, probe: Probe, air: Air | None, time: float, now: float) -> _Routine:
+        last_stamp = time + MARK_S
+        spans = (math.inf, 0.0, 0.0, 0.0, 0.0, 0.0)
+        if probe.oxygen and air:
+            anchor = probe.oxygen.anchor
+            near = anchor - SMALLEST_LIFT, anchor + SMALLEST_LIFT
+            spans = (*self._quiet_do, *near, air.low - air.margin, air.high + air.margin)
+            last_stamp = probe.oxygen.marked + MARK_S
+        return _Routine(probe, last_stamp, min(now + MARK_S, time + self.live_s), spans)

@@ -1,0 +1,321 @@
+"""One station's alarms and aerators."""
+
+import math
+
+from msgspec import field, structs
+
+from gateway.alarms.aerators import Control, Motor, Pond
+from gateway.alarms.board import Board, Bulletin, Condition, Entry
+from gateway.alarms.causes import GRACE_S, Causes
+from gateway.alarms.conditions import (
+    AERATOR_FAULT,
+    LOW_DO,
+    LOW_DO_FORECAST,
+    NO_DATA,
+    PROBE_FAULT,
+    Judge,
+)
+from gateway.alarms.limits import aerator_levels, low_do_warning, quiet_ranges, rules
+from gateway.alarms.messages import Level, State, StationStatus
+from gateway.alarms.probes import MARK_S, Doubt
+from gateway.alarms.senses import Memory, Senses
+from gateway.alarms.timers import NEVER, Timed, soonest
+from gateway.config import Config
+from gateway.quantities import Quantities
+from gateway.records import Reading, Risk
+from gateway.times import HOUR, MINUTE
+
+#: DO that arrived longer ago than this stops no aerator.
+_FRESH_S = 20 * MINUTE
+#: Once a bus or the broker is back, its stations have up to this long to speak.
+_RETURN_S = 20 * MINUTE
+
+
+class StationRecord(Timed):
+    """All that is saved of a station."""
+
+    TIMES = ("service_since", "service_until", "service_ended", "warned_until")
+
+    memory: Memory = field(default_factory=Memory)
+    alarms: dict[str, Entry] = field(default_factory=dict)
+    motors: dict[str, Motor] = field(default_factory=dict)
+    service_since: float = NEVER
+    service_until: float | None = None
+    service_ended: float = NEVER
+    #: When the forecast that warns of low DO expires.
+    warned_until: float = NEVER
+
+
+class StationWatch:
+    def __init__(
+        self,
+        name: str,
+        config: Config,
+        quantities: Quantities,
+        record: StationRecord,
+        bulletin: Bulletin,
+        causes: Causes,
+        now: float,
+    ) -> None:
+        self.name = name
+        self.record = record
+        self._settings = settings = config.stations[name]
+        self._bulletin = bulletin
+        self._causes = causes
+        self.rules = rules(settings, quantities)
+        self.low_do = low_do_warning(settings)
+        self.board = Board(name, record.alarms, bulletin)
+        _fit_motors(record, list(settings.aerators))
+        self.aerators = [
+            Control(name, key, each, aerator_levels(settings, each), motor, config.timezone)
+            for key, each in settings.aerators.items()
+            for motor in [record.motors[key]]
+        ]
+        for aerator in self.aerators:
+            aerator.resume(now)
+        quiet = quiet_ranges(self.rules)
+        floor = max([quiet["do"][0], *(aerator.on_below for aerator in self.aerators)])
+        quiet["do"] = floor, quiet["do"][1]
+        self.senses = Senses(name, config, record.memory, quiet)
+        self._judge = Judge(config, quantities, self.senses)
+        self._risk: Risk | None = None
+        #: What to check on each probe that does not answer, by source.
+        self.problems: dict[str, str] = {}
+        self._doubts: dict[str, str] = {}
+        self.paused = False
+        #: No ordinary reading could change an alarm or an aerator.
+        self._calm = False
+        self._started = now
+        self._excused = now
+        self._excuse: str | None = None
+        self._tallied = NEVER
+
+    @property
+    def in_service(self) -> bool:
+        return self.record.service_until is not None
+
+    @property
+    def watched(self) -> bool:
+        return self._settings.stocked and not self.paused
+
+    @property
+    def alarm_names(self) -> list[str]:
+        fixed = [LOW_DO_FORECAST, NO_DATA, PROBE_FAULT] + [AERATOR_FAULT] * bool(self.aerators)
+        return [rule.name for rule in self.rules] + fixed
+
+    def see(self, reading: Reading, believed: dict[str, float], now: float) -> float:
+        """Returns when the station next needs a review."""
+        late_s = now - reading.time
+        if late_s > self.senses.live_s or reading.serviced or self.in_service or self.paused:
+            return math.inf
+        if not self._calm:
+            self._tally_low(min(reading.time, now))
+        quiet = self.senses.take(reading, believed, now)
+        if self.problems:
+            self.problems.pop(reading.source, None)
+        if quiet and self._calm and not self._doubted():
+            return self.senses.silent_from()
+        self._unsettle()
+        # A late reading may be the middle of a batch, and only the end of one moves alarms.
+        return now if late_s > MARK_S else self.review(now)
+
+    def expect(self, risk: Risk, now: float) -> float:
+        self._risk = risk
+        if not (risk.warn or self.board.standing(LOW_DO_FORECAST)):
+            return math.inf
+        self.record.warned_until = risk.expires if risk.warn else NEVER
+        return self.review(now)
+
+    def doubt(self, doubts: dict[str, str]) -> bool:
+        """Take what the stored series suspects. True if that is news."""
+        if doubts == self._doubts:
+            return False
+        if "do" in doubts.keys() - self._doubts.keys():
+            self.senses.doubt_saturation()
+        self._doubts = dict(doubts)
+        return True
+
+    def service(self, until: float, now: float) -> None:
+        record = self.record
+        if not self.in_service:
+            record.service_since = now
+        record.service_until = until
+        if until <= now:
+            for oxygen in self.senses.oxygen():
+                if oxygen.doubt is Doubt.IN_AIR and oxygen.doubted_since <= record.service_since:
+                    oxygen.trust()
+
+    def pause(self, paused: bool, now: float) -> None:
+        self.paused = paused
+        self._unsettle()
+        if paused:
+            self.board.update({}, now)
+            for name in self.board.entries:
+                self.board.acknowledge(name, now, "")
+            self._causes.blame(self.name, None)
+        else:
+            self.record.memory.probes.clear()
+            self.record.memory.watched_since = self._started = now
+
+    def review(self, now: float) -> float:
+        """Bring alarms and aerators up to date. Returns when to do so again."""
+        record = self.record
+        if self.paused:
+            return math.inf
+        if record.service_until is not None and record.service_until <= now:
+            record.service_until, record.service_ended = None, now
+            self._bulletin.unsaved.add(self.name)
+        held = self.in_service or not self._settings.stocked
+        times: list[float | None] = [record.service_until, record.warned_until]
+        self._aerate(held, times, now)
+        conditions = self._conditions(held, times, now)
+        times.append(self.board.update(conditions, now, held))
+        resting = all(aerator.resting for aerator in self.aerators)
+        self._calm = resting and not self.in_service and conditions.keys() <= {LOW_DO_FORECAST}
+        if not self._calm:
+            self._unsettle()
+        return soonest(now, *times)
+
+    def shift(self, seconds: float) -> None:
+        self.record.shift(seconds)
+        self._started += seconds
+        self._excused += seconds
+        self._tallied += seconds
+        self._risk = None
+        self._unsettle()
+
+    def risk(self, now: float) -> Risk | None:
+        return self._risk if self._risk and now < self._risk.expires else None
+
+    def aerated_s(self, now: float) -> float:
+        for aerator in self.aerators:
+            aerator.count(now)
+        return sum(aerator.motor.total_s for aerator in self.aerators)
+
+    def status(self, now: float) -> StationStatus:
+        return StationStatus(
+            self.name,
+            self.senses.values(),
+            self.senses.heard(),
+            None if self.board.standing(NO_DATA) else self._judge.trend(),
+            self.risk(now),
+            self.board.abnormal(),
+            [limit for rule in self.rules for limit in rule.limits],
+            [aerator.status(now) for aerator in self.aerators],
+            self.record.service_until,
+        )
+
+    def _unsettle(self) -> None:
+        self._calm = False
+        self.senses.routines.clear()
+
+    def _doubted(self) -> bool:
+        return any(oxygen.doubt for oxygen in self.senses.oxygen())
+
+    def _tally_low(self, time: float) -> None:
+        """Count the time up to a new reading as low, if the last one was."""
+        oxygen = self.senses.oxygen()
+        if oxygen and oxygen[0].pond < self.low_do:
+            start = max(self._tallied, oxygen[0].heard)
+            end = min(time, oxygen[0].heard + HOUR)
+            self.record.memory.tally.below_s += max(end - start, 0.0)
+            self._tallied = max(start, end)
+
+    def _aerate(self, held: bool, times: list[float | None], now: float) -> None:
+        if not self.aerators:
+            return
+        senses = self.senses
+        oxygen, arrived, silent_from = senses.oxygen(), senses.arrived(), senses.silent_from()
+        resumed = max(self._started, self.record.service_ended)
+        fresh = arrived >= max(resumed, now - _FRESH_S)
+        pond = Pond(
+            do=oxygen[0].pond if oxygen and now < silent_from else None,
+            sure=fresh and not self._doubted() and not senses.do_invalid(),
+            forecast_low=now < self.record.warned_until,
+            serviced=held,
+            waiting=arrived < resumed and now < resumed + GRACE_S,
+        )
+        times += [silent_from, resumed + GRACE_S]
+        for aerator in self.aerators:
+            if switch := aerator.decide(pond, now):
+                self._bulletin.events.append(switch)
+                self._bulletin.unsaved.add(self.name)
+            times.append(aerator.due(now))
+
+    def _conditions(
+        self, held: bool, times: list[float | None], now: float
+    ) -> dict[str, Condition]:
+        found = self._limits(now)
+        if now < self.record.warned_until and (warning := self._forecast(now)):
+            found[LOW_DO_FORECAST] = structs.replace(warning, suppressed=LOW_DO in found)
+        elif self.board.standing(LOW_DO_FORECAST):
+            self.board.describe(LOW_DO_FORECAST, "The forecast's warning has ended", None)
+        faults = self._judge.faults(self.problems.values(), self._doubts, now)
+        excuse = self._causes.excuse(self.name, over_mqtt=not self._settings.probes)
+        if silence := self._silence(faults, excuse, held, times, now):
+            found[NO_DATA] = silence
+        pages = silence and silence.level is Level.CRITICAL and not held
+        self._causes.blame(self.name, excuse if pages else None)
+        if faults:
+            explained = bool(silence or excuse)
+            found[PROBE_FAULT] = Condition(Level.WARNING, "; ".join(faults), suppressed=explained)
+        elif self.board.standing(PROBE_FAULT):
+            self.board.describe(PROBE_FAULT, "The probe fault has ended", None)
+        if failures := [fault for each in self.aerators if (fault := each.fault(now))]:
+            worst = min(failures, key=lambda fault: fault.level is not Level.CRITICAL)
+            found[AERATOR_FAULT] = Condition(worst.level, "; ".join(f.message for f in failures))
+        for name, condition in found.items():
+            standing = self.board.standing(name)
+            found[name], due = self._judge.urgency(name, condition, standing, self.aerators, now)
+            times += due
+        return found
+
+    def _limits(self, now: float) -> dict[str, Condition]:
+        found = {}
+        for rule in self.rules:
+            standing = self.board.standing(rule.name)
+            if condition := self._judge.limit(rule, standing, self.aerators, now):
+                found[rule.name] = condition
+            elif standing and (last := self.senses.extreme(rule.quantity.name, rule.below)):
+                self.board.describe(rule.name, self._judge.describe(rule, *last, now), last[0])
+        return found
+
+    def _forecast(self, now: float) -> Condition | None:
+        if self._risk:
+            return self._judge.forecast(self._risk, now)
+        standing = self.board.standing(LOW_DO_FORECAST)
+        return standing.condition if standing else None
+
+    def _silence(
+        self,
+        faults: list[str],
+        excuse: str | None,
+        held: bool,
+        times: list[float | None],
+        now: float,
+    ) -> Condition | None:
+        standing = self.board.standing(NO_DATA)
+        due, patience = self.senses.silent_from(), self.senses.patience()
+        if not standing:
+            due = max(due, self._started + min(GRACE_S, patience))
+            due = math.inf if held else max(due, self.record.service_ended + patience)
+        elif self.senses.arrived() < standing.since:
+            due = min(due, now)
+        if excuse or self._excuse:
+            self._excused, self._excuse = now, excuse
+        if now < due:
+            times.append(due)
+            if standing:
+                self.board.describe(NO_DATA, "Readings are back", None)
+            return None
+        back_by = self._excused + min(patience, _RETURN_S)
+        times.append(back_by)
+        returning = standing and standing.state is State.SUPPRESSED and now < back_by
+        return self._judge.silence(faults, bool(excuse or returning), now)
+
+
+def _fit_motors(record: StationRecord, names: list[str]) -> None:
+    """A new aerator may be a locked one under a new name, so it inherits the lock."""
+    gone = [record.motors.pop(name) for name in list(record.motors) if name not in names]
+    for name in names:
+        record.motors.setdefault(name, Motor(locked_out=any(each.locked_out for each in gone)))

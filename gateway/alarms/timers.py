@@ -1,0 +1,52 @@
+"""Deadlines, and state whose times move when the clock is stepped."""
+
+import heapq
+import math
+from typing import ClassVar
+
+from msgspec import Struct
+
+#: Long ago. Unlike minus infinity it survives JSON, and no step of a clock changes it.
+NEVER = -1e30
+
+
+class Timed(Struct):
+    """State that is saved. Every field needs a default, so that older records can be read."""
+
+    TIMES: ClassVar[tuple[str, ...]] = ()
+
+    def shift(self, seconds: float) -> None:
+        for name in self.__struct_fields__:
+            value = getattr(self, name)
+            if name in self.TIMES and value is not None:
+                setattr(self, name, value + seconds)
+            for part in value.values() if isinstance(value, dict) else [value]:
+                if isinstance(part, Timed):
+                    part.shift(seconds)
+
+
+class Timers:
+    """The earliest wake-up asked for under each name. Waking too early is harmless."""
+
+    def __init__(self) -> None:
+        self._due: dict[str, float] = {}
+        self._heap: list[tuple[float, str]] = []
+
+    def wake(self, name: str, time: float) -> None:
+        if time < self._due.get(name, math.inf):
+            self._due[name] = time
+            heapq.heappush(self._heap, (time, name))
+
+    def pop_due(self, now: float) -> list[str]:
+        names = []
+        while self._heap and self._heap[0][0] <= now:
+            time, name = heapq.heappop(self._heap)
+            if self._due.get(name) == time:
+                del self._due[name]
+                names.append(name)
+        return names
+
+
+def soonest(now: float, *times: float | None) -> float:
+    """The first of `times` that is still to come, or infinity."""
+    return min([time for time in times if time is not None and time > now], default=math.inf)

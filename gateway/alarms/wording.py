@@ -1,0 +1,67 @@
+"""Short phrases for alarms and messages. Our own words keep to the SMS alphabet."""
+
+from collections.abc import Sequence
+from datetime import datetime, tzinfo
+
+from gateway.quantities import Quantity
+from gateway.times import HOUR
+
+_SHORT_LABELS = {"do": "DO", "nh3_n": "NH3-N", "tan_n": "TAN"}
+_SMS_UNITS = str.maketrans({"°": None, "µ": "u"})
+_STEADY = 0.1
+
+
+def local(time: float, now: float, zone: tzinfo) -> str:
+    """The time of day, with the date unless it is near."""
+    moment = datetime.fromtimestamp(time, zone)
+    clock = f"{moment.hour:02}:{moment.minute:02}"
+    return clock if abs(now - time) < 18 * HOUR else f"{moment.day} {moment:%b} {clock}"
+
+
+def label(quantity: Quantity) -> str:
+    return _SHORT_LABELS.get(quantity.name, quantity.label)
+
+
+def measure(quantity: Quantity, value: float, limit: float | None = None) -> str:
+    """Such as "DO 2.4 mg/L", with one more decimal where it would seem to equal `limit`."""
+    decimals = quantity.decimals + (value != limit == round(value, quantity.decimals))
+    unit = quantity.unit.translate(_SMS_UNITS)
+    return f"{label(quantity)} {value:.{decimals}f} {unit}".strip()
+
+
+def trend(per_hour: float | None) -> str:
+    """A clause to append."""
+    if per_hour is None:
+        return ""
+    if abs(per_hour) < _STEADY:
+        return ", steady"
+    return f", {'rising' if per_hour > 0 else 'falling'} {abs(per_hour):.1f}/h"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def clipped(text: str, room: int) -> str:
+    return text if len(text) <= room else f"{text[: max(room - 3, 0)]}..."
+
+
+def fitted(lines: Sequence[tuple[str, str]], room: int) -> str:
+    """As many lines as fit in full, then as many in their short form, then a count of the rest."""
+    text = "\n".join(full for full, _ in lines[: room // 2 + 1])
+    if len(text) <= room or len(lines) == 1:
+        return clipped(text, room)
+    room -= len(f"\n+{len(lines)} more")
+    shown = [clipped(lines[0][0], room)]
+    used = len(shown[0])
+    for _, short in lines[1:]:
+        if used + len(short) + 1 > room:
+            return "\n".join([*shown, f"+{len(lines) - len(shown)} more"])
+        shown.append(short)
+        used += len(short) + 1
+    for index, (full, short) in enumerate(lines[1:], start=1):
+        used += len(full) - len(short)
+        if used > room:
+            break
+        shown[index] = full
+    return "\n".join(shown)

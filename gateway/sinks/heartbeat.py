@@ -1,0 +1,59 @@
+"""Tells an outside watchdog that the gateway lives, since a dead one can page nobody."""
+
+import logging
+from collections.abc import Callable
+from http.client import HTTPException
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
+
+from gateway.config import Config
+from gateway.config.base import Secret
+from gateway.errors import DeliveryError
+from gateway.workers import Worker
+
+log = logging.getLogger(__name__)
+
+_TIMEOUT_S = 15.0
+_RETRY_S = 15.0
+
+
+def ping(url: Secret) -> None:
+    """Errors leave the URL out: whoever knows it can fake the heartbeat."""
+    try:
+        urlopen(
+            Request(url.reveal(), headers={"User-Agent": "pondwatch"}), None, _TIMEOUT_S
+        ).close()
+    except HTTPError as error:
+        raise DeliveryError(f"the heartbeat URL answered {error.code}") from None
+    except (OSError, HTTPException, ValueError) as error:
+        cause = getattr(error, "reason", error)
+        why = getattr(cause, "strerror", None) or type(cause).__name__
+        raise DeliveryError(f"cannot reach the heartbeat URL: {why}") from None
+
+
+class Heartbeat(Worker):
+    def __init__(self, config: Config, healthy: Callable[[], bool]) -> None:
+        super().__init__("heartbeat")
+        self._settings = config.notify
+        self._healthy = healthy
+        self._problem: str | None = None
+
+    def work(self) -> None:
+        while True:
+            wait_s = self._settings.heartbeat_seconds
+            if not self.rest(wait_s if self._beat() else min(wait_s, _RETRY_S)):
+                return
+
+    def _beat(self) -> bool:
+        url = self._settings.heartbeat_url
+        if url is None or not self._healthy():
+            return False
+        try:
+            ping(url)
+        except DeliveryError as error:
+            if str(error) != self._problem:
+                log.warning("%s", error)
+            self._problem = str(error)
+            return False
+        self._problem = None
+        return True

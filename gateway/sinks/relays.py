@@ -1,0 +1,214 @@
+"""Brings each aerator to the state last ordered, one start at a time, and reads it back.
+
+Only the newest order is kept, so nothing stale is ever sent when a bus or broker returns.
+"""
+
+import math
+import threading
+import time
+from dataclasses import dataclass
+
+from msgspec import structs
+
+from gateway.alarms.messages import Switch
+from gateway.clock import Clock
+from gateway.config import Config
+from gateway.config.alarms import Aerator
+from gateway.config.probes import Coil
+from gateway.errors import InputError
+from gateway.ports import Broker, Intake
+from gateway.sinks.relays_outputs import CoilOutput, Coils, Output, TopicOutput
+from gateway.workers import Worker
+
+#: How often each relay is checked, and a failed order is tried again.
+CHECK_S = 30.0
+WATCHDOG_TOGGLE_S = 60.0
+#: Real seconds that starting the aerators may add to a shutdown.
+HAND_OVER_S = 20.0
+
+_SHORTEST_CHECK_S = 0.5
+_REPLY_POLL_S = 0.02
+
+
+def coils(config: Config) -> list[Coil]:
+    """Every Modbus coil that is switched. Raises InputError if two things share an output."""
+    relays = [config.alarms.watchdog_relay]
+    users: dict[object, str] = {_address(relays[0], None): "alarms.watchdog_relay"}
+    for station, name, aerator in _aerators(config):
+        where = f"stations.{station}.aerators.{name}"
+        if aerator.topic and config.mqtt is None:
+            raise InputError(f"{where} is switched over MQTT; add an [mqtt] table")
+        address = _address(aerator.relay, (aerator.topic, aerator.payload_on))
+        if users.setdefault(address, where) != where:
+            raise InputError(f"{where} and {users[address]} share a relay; give each its own")
+        relays.append(aerator.relay)
+    return [relay for relay in relays if relay]
+
+
+@dataclass
+class _Drive:
+    """One aerator. Times are the clock's elapsed seconds."""
+
+    station: str
+    name: str
+    settings: Aerator
+    output: Output
+    order: Switch | None = None
+    running: bool | None = None
+    due: float = -math.inf
+    #: The order has yet to be sent once.
+    unsent: bool = False
+    #: What it is waiting for the answer to.
+    awaiting: str | None = None
+
+    def target(self) -> bool | None:
+        """The state to bring it to, or None to leave it be."""
+        if self.order is None:
+            return None
+        if not self.order.hold:
+            return self.order.on
+        # Held: never start it, but go on saying "off", or its own timer would.
+        stopped = self.running is False or (self.running is None and not self.order.on)
+        return False if stopped else None
+
+
+class Relays(Worker):
+    def __init__(
+        self, config: Config, clock: Clock, intake: Intake, buses: Coils, broker: Broker | None
+    ) -> None:
+        super().__init__("relays")
+        self._clock = clock
+        self._intake = intake
+        self._stagger_s = config.alarms.stagger_seconds
+        self._drives = {
+            (station, name): _Drive(station, name, each, _output(each, buses, broker))
+            for station, name, each in _aerators(config)
+        }
+        coil = config.alarms.watchdog_relay
+        self._watchdog = CoilOutput(coil, False, buses) if coil else None
+        self._toggled, self._toggle_due = False, -math.inf
+        self._next_start = -math.inf
+        self._handing_over = False
+        self._lock = threading.Lock()
+
+    def set(self, switch: Switch) -> None:
+        with self._lock:
+            if not self._handing_over or switch.hold or switch.locked_out:
+                self._order(self._drives[switch.station, switch.aerator], switch)
+        self.wake()
+
+    def hand_over(self) -> None:
+        """Before the gateway stops for good: DO is about to be unknown, so aerate.
+
+        Blocks until the starts have been sent. The buses and the broker must still be up.
+        """
+        with self._lock:
+            self._handing_over = True
+            starting = []
+            for drive in self._drives.values():
+                order = drive.order
+                if (
+                    order
+                    and drive.settings.run_when_stopped
+                    and not (order.hold or order.locked_out)
+                ):
+                    self._order(drive, structs.replace(order, on=True))
+                    starting.append(drive)
+            allowed_s = HAND_OVER_S * self._clock.speed / (len(starting) + 1)
+            self._stagger_s = min(self._stagger_s, allowed_s)
+            self._next_start = min(self._next_start, self._clock.elapsed() + self._stagger_s)
+        self.wake()
+        deadline = time.monotonic() + HAND_OVER_S
+        while time.monotonic() < deadline and any(
+            d.unsent or d.awaiting == "send" for d in starting
+        ):
+            time.sleep(_REPLY_POLL_S)
+
+    def work(self) -> None:
+        while True:
+            with self._lock:
+                elapsed = self._clock.elapsed()
+                answers = [
+                    (d, d.running) for d in self._drives.values() if self._collect(d, elapsed)
+                ]
+                due = min(self._act(elapsed), self._feed_watchdog(elapsed))
+                awaiting = any(drive.awaiting for drive in self._drives.values())
+            for drive, running in answers:
+                if not self._handing_over:
+                    self._intake.relay_reported(drive.station, drive.name, running)
+            wait_s = min(max(due - elapsed, 0.0) / self._clock.speed, CHECK_S)
+            if not self.rest(min(wait_s, _REPLY_POLL_S) if awaiting else wait_s):
+                return
+
+    def _order(self, drive: _Drive, switch: Switch) -> None:
+        drive.output.cancel()
+        if drive.awaiting == "send":
+            drive.running = None
+        drive.order, drive.unsent, drive.awaiting, drive.due = switch, True, None, -math.inf
+
+    def _collect(self, drive: _Drive, elapsed: float) -> bool:
+        """Take the answer that a drive is waiting for, if it has come."""
+        if not (drive.awaiting and drive.output.settled()):
+            return False
+        drive.running = drive.output.running()
+        drifted = drive.awaiting == "ask" and drive.target() not in (None, drive.running)
+        drive.due = elapsed + (0.0 if drifted else self._at_most_every(CHECK_S))
+        drive.awaiting = None
+        return True
+
+    def _act(self, elapsed: float) -> float:
+        """Send what is due, new orders ahead of retries. Returns when more will be."""
+        idle = [drive for drive in self._drives.values() if not drive.awaiting]
+        times = [math.inf]
+        for drive in sorted(idle, key=lambda drive: drive.due):
+            target = drive.target()
+            starts = target is True and drive.running is not True
+            due = max(drive.due, self._next_start) if starts else drive.due
+            if due > elapsed:
+                times.append(due)
+                continue
+            if starts:
+                self._next_start = elapsed + self._stagger_s
+            if target is not None and (
+                drive.unsent or drive.output.renews or target != drive.running
+            ):
+                drive.awaiting = "send"
+                drive.output.send(target)
+            else:
+                drive.awaiting = "ask"
+                drive.output.ask()
+            drive.unsent = False
+        return min(times)
+
+    def _feed_watchdog(self, elapsed: float) -> float:
+        if self._watchdog is None:
+            return math.inf
+        if elapsed >= self._toggle_due:
+            self._toggled = not self._toggled
+            self._watchdog.send(self._toggled)
+            self._toggle_due = elapsed + self._at_most_every(WATCHDOG_TOGGLE_S)
+        return self._toggle_due
+
+    def _at_most_every(self, seconds: float) -> float:
+        """Even a fast simulated clock must leave the bus time for its probes."""
+        return max(seconds, _SHORTEST_CHECK_S * self._clock.speed)
+
+
+def _aerators(config: Config) -> list[tuple[str, str, Aerator]]:
+    return [
+        (station, name, aerator)
+        for station, settings in config.stations.items()
+        for name, aerator in settings.aerators.items()
+    ]
+
+
+def _address(relay: Coil | None, otherwise: object) -> object:
+    return (relay.port, relay.unit, relay.coil) if relay else otherwise
+
+
+def _output(aerator: Aerator, buses: Coils, broker: Broker | None) -> Output:
+    if aerator.relay:
+        return CoilOutput(aerator.relay, aerator.normally_closed, buses)
+    if broker is None or aerator.topic is None:
+        raise InputError(f"the aerator on {aerator.topic} needs a broker; add an [mqtt] table")
+    return TopicOutput(aerator.topic, aerator, broker)
