@@ -82,7 +82,8 @@ def as_json(content: object, status: int = 200) -> Response:
 
 def carry_out(console: Console, command: Command, through: str) -> str:
     """The name ends up in logs and on phones, so it is kept to one short line."""
-    by = " ".join((command.by or person() or through).split())[:60]
+    name = "".join(c if c.isprintable() else " " for c in command.by or person() or through)
+    by = " ".join(name.split())[:60]
     return console.command(msgspec.structs.replace(command, by=by))
 
 

@@ -68,8 +68,9 @@ class Chart:
         lines = []
         for run in self._runs(Origin.IMPUTED):
             before, after = int(run[0][0]) - STEP, int(run[-1][0]) + STEP
-            joined = [(before, values.get(before)), *run, (after, values.get(after))]
-            lines.append(self._line([(time, v) for time, v in joined if v is not None and v == v]))
+            left, right = ((time, values.get(time, math.nan)) for time in (before, after))
+            joined = [left, *run, right]
+            lines.append(self._line([point for point in joined if math.isfinite(point[1])]))
         return "".join(lines)
 
     @property

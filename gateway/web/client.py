@@ -12,14 +12,11 @@ import msgspec
 from gateway.alarms.messages import Command
 from gateway.config import Config
 from gateway.config.load import load_toml
+from gateway.config.web import Web
 from gateway.errors import InputError
 from gateway.web import URL_FILE, local_url
 
 TIMEOUT_S = 15.0
-
-# Only these keys are checked. An alarm can then be acknowledged while another part of the file is
-# half edited, or names a secret that only the service can read.
-_NEEDED = ("site", "data_dir", "web")
 
 
 class Client:
@@ -103,14 +100,16 @@ class Client:
 
 
 def _needed_keys() -> type[Any]:
-    fields: list[Any] = []
-    for key in msgspec.structs.fields(Config):
-        if key.name in _NEEDED:
-            default = msgspec.field(default=key.default, default_factory=key.default_factory)
-            fields.append((key.name, key.type, default))
-        else:
-            fields.append((key.encode_name, Any, None))
-    return msgspec.defstruct("NeededKeys", fields, kw_only=True)
+    """Only three keys are checked. An alarm can then be acknowledged while another part of the
+    file is half edited, or names a secret that only the service can read."""
+    keys = {key.encode_name: key for key in msgspec.structs.fields(Config)}
+    needed: list[Any] = [
+        ("site", str),
+        ("data_dir", Path, keys["data_dir"].default),
+        ("web", Web, Web()),
+    ]
+    others = [(name, Any, None) for name in keys.keys() - {"site", "data_dir", "web"}]
+    return msgspec.defstruct("NeededKeys", [*needed, *others])
 
 
 def _json_object(body: bytes) -> dict[str, Any]:

@@ -10,8 +10,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
+from urllib.parse import quote
 
-from flask import Flask, abort, redirect, render_template, request, session, url_for
+from flask import Flask, abort, redirect, render_template, request, session
 from flask.typing import ResponseReturnValue
 from werkzeug.datastructures import WWWAuthenticate
 
@@ -27,6 +28,7 @@ class Doorman:
     """Checks passwords. After five wrong ones, an address waits twice as long for each next try."""
 
     FREE_TRIES = 5
+    FIRST_WAIT_S = 5.0
     MAX_WAIT_S = 300.0
     FORGET_S = 3600.0
     MAX_ADDRESSES = 256
@@ -57,7 +59,7 @@ class Doorman:
 
     def _wait_s(self, failures: int) -> float:
         extra = failures - self.FREE_TRIES
-        return 0.0 if extra < 0 else min(5.0 * 2.0 ** min(extra, 10), self.MAX_WAIT_S)
+        return 0.0 if extra < 0 else min(self.FIRST_WAIT_S * 2.0 ** min(extra, 10), self.MAX_WAIT_S)
 
 
 def install(app: Flask, config: Config) -> None:
@@ -110,9 +112,7 @@ def _sign_in(doorman: Doorman) -> ResponseReturnValue:
         return form, 401, {"WWW-Authenticate": 'Bearer realm="Pondwatch"'}
     session["name"] = request.form.get("name", "").strip()[:_MAX_NAME_LENGTH]
     session.permanent = True
-    if request.endpoint == "pages.station" and request.view_args:
-        return redirect(url_for(request.endpoint, **request.view_args), 303)
-    return redirect("/", 303)
+    return redirect(quote(request.path) if request.endpoint == "pages.press" else "/", 303)
 
 
 def _lasting_key(path: Path) -> bytes:

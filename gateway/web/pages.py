@@ -1,8 +1,10 @@
 """The farm's page and each station's. Both are whole without JavaScript."""
 
 import logging
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from itertools import chain, islice
+from typing import TypeVar
 from urllib.parse import quote
 
 import msgspec
@@ -24,6 +26,10 @@ from gateway.web.charts import Chart
 MAX_CARDS = 24
 MAX_CHART_DAYS = 31
 MAX_DOWNLOAD_DAYS = 366
+#: How long the samples behind a card's sketch are kept before they are read again.
+_SKETCH_S = 3 * MINUTE
+
+Row = TypeVar("Row")
 
 log = logging.getLogger(__name__)
 
@@ -66,12 +72,7 @@ class _Views:
         days = whole_number("days", 1, MAX_CHART_DAYS)
         start = farm.time - days * DAY
         forecast = self._console.forecast(name)
-        try:
-            samples = list(self._console.samples(name, start, farm.time))
-            history = self._console.alarm_history(name, HISTORY_LENGTH)
-        except Exception:
-            log.exception("the history of %s cannot be read", name)
-            samples, history = [], None
+        samples = _stored(lambda: self._console.samples(name, start, farm.time)) or []
         charts = (
             Chart(quantity, samples, forecast, station.limits, start, farm.time)
             for quantity in self._words(farm.time).in_order(s.quantity for s in samples)
@@ -82,7 +83,7 @@ class _Views:
             station=station,
             days=days,
             charts=[chart for chart in charts if not chart.empty],
-            history=history,
+            history=_stored(lambda: self._console.alarm_history(name, HISTORY_LENGTH)),
             record=self._console.record(name),
         )
 
@@ -91,7 +92,7 @@ class _Views:
             "gateway.html",
             self._console.status(),
             counters=self._console.counters(),
-            history=self._console.alarm_history(GATEWAY, HISTORY_LENGTH),
+            history=_stored(lambda: self._console.alarm_history(GATEWAY, HISTORY_LENGTH)),
         )
 
     def download(self, name: str) -> Response:
@@ -118,20 +119,16 @@ class _Views:
         return redirect(quote(request.path) + (f"?{query}" if query else ""), 303)
 
     def _sketch(self, station: StationStatus, now: float) -> Chart | None:
-        """Twelve hours either side of now. A dead disk costs the sketch, but never the page."""
+        """Twelve hours either side of now."""
         if (quantity := self._words(now).main_quantity(station)) is None:
             return None
-        try:
-            samples = self._recent(station.name, quantity, now // (3 * MINUTE) * 3 * MINUTE)
-        except Exception:
-            log.debug("no sketch of %s", station.name, exc_info=True)
-            return None
+        samples = self._recent(station.name, quantity, now // _SKETCH_S * _SKETCH_S)
         forecast = self._console.forecast(station.name)
         chart = Chart(quantity, samples, forecast, station.limits, now - 12 * HOUR, now)
         return None if chart.empty else chart
 
     def _read_recent(self, name: str, quantity: str, now: float) -> list[Sample]:
-        samples = self._console.samples(name, now - 12 * HOUR, now)
+        samples = _stored(lambda: self._console.samples(name, now - 12 * HOUR, now)) or []
         return [sample for sample in samples if sample.quantity == quantity]
 
     def _words(self, now: float) -> words.Words:
@@ -140,3 +137,12 @@ class _Views:
     def _render(self, template: str, farm: FarmStatus, **context: object) -> str:
         say = self._words(farm.time)
         return render_template(template, farm=farm, say=say, words=words, **context)
+
+
+def _stored(read: Callable[[], Iterable[Row]]) -> list[Row] | None:
+    """A dead disk has its own alarm. It may cost the page its history, but not its buttons."""
+    try:
+        return list(read())
+    except Exception:
+        log.debug("the page cannot read the store", exc_info=True)
+        return None

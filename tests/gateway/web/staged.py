@@ -97,7 +97,7 @@ class StagedConsole:
         if command.station not in (None, *(station.name for station in self.stations)):
             raise InputError(f"there is no station {command.station!r}")
         self.commands.append(command)
-        return "That is done."
+        return f"Done: {type(command).__name__}"
 
 
 class Answer(NamedTuple):

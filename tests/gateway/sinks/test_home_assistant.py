@@ -1,0 +1,43 @@
+import json
+import re
+
+from jinja2 import Template
+
+from gateway.config import Config, Station
+from gateway.quantities import QUANTITIES
+from gateway.sinks.home_assistant import discovery
+
+CONFIG = Config(site="my farm", stations={"塘一": Station(), "塘二": Station()})
+
+
+def entities(station, quantities):
+    messages = discovery(CONFIG, station, quantities)
+    return {topic.split("/")[3]: json.loads(payload) for topic, payload in messages.items()}
+
+
+def test_any_names_give_legal_topics_that_stay_apart():
+    first, second = (discovery(CONFIG, station, QUANTITIES) for station in CONFIG.stations)
+    assert len(first | second) == 2 * (len(QUANTITIES) + 3)
+    assert all(re.fullmatch(r"homeassistant(/[\w-]+){3}/config", t, re.ASCII) for t in first)
+    assert len({json.loads(m)["unique_id"] for m in (first | second).values()}) == len(first) * 2
+
+
+def test_a_sensor_shows_measurements_and_nothing_else():
+    sensor = entities("塘一", ["do"])["do"]
+    assert sensor["state_topic"] == "pondwatch/my farm/塘一/sample"
+    state = Template(sensor["value_template"]).render
+    assert state(value_json={"do": {"value": 5.2, "origin": "measured"}}) == "5.2"
+    assert state(value_json={"do": {"value": 5.2, "origin": "imputed"}}) == "None"
+    assert state(value_json={"ph": {"value": 7.0, "origin": "measured"}}) == "None"
+
+
+def test_an_alarm_is_on_while_it_is_active():
+    state = Template(entities("塘一", ["do"])["low_do"]["value_template"]).render
+    assert [state(value_json={"active": active}) for active in (True, False)] == ["ON", "OFF"]
+
+
+def test_units_are_spelt_as_home_assistant_wants_and_soil_has_no_oxygen_alarm():
+    soil = entities("塘一", ["soil_ec", "soil_ph", "unheard_of"])
+    assert set(soil) == {"soil_ec", "soil_ph", "no_data"}
+    assert soil["soil_ec"]["unit_of_measurement"] == "\N{GREEK SMALL LETTER MU}S/cm"
+    assert "unit_of_measurement" not in soil["soil_ph"]

@@ -1,0 +1,84 @@
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from gateway.alarms.messages import Acknowledge, Lockout, Service, Shelve
+from tests.browser import DESKTOP, PHONE, chromium
+from tests.gateway.web.staged import AWKWARD, pond, serving
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.mark.parametrize("screen", [PHONE, DESKTOP], ids=["phone", "desktop"])
+def test_pages_fit_the_screen_break_no_policy_and_ask_only_the_gateway(site, browser, screen):
+    site.console.stations += [pond("w" * 100), *(pond(f"{'w' * 90}{n}") for n in range(30))]
+    complaints, requests = [], []
+    with browser.new_page(**screen) as page:
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("pageerror", complaints.append)
+        page.on("request", lambda request: requests.append(request.url))
+        for link in ("north", AWKWARD, "w" * 100):
+            page.goto(site.url)
+            assert page.evaluate("document.body.scrollWidth") == screen["viewport"]["width"]
+            expect(page.get_by_text("DO is 1.8 mg/L")).to_be_in_viewport()
+            page.locator("h2 a", has_text=link).click()
+            expect(page.locator("h1")).to_have_text(link)
+            assert page.evaluate("document.body.scrollWidth") == screen["viewport"]["width"]
+            for kind in ("measured", "imputed", "band"):
+                expect(page.locator(f".chart .{kind}")).to_be_visible()
+    assert complaints == []
+    assert all(url.startswith(site.url) for url in requests)
+
+
+@pytest.mark.parametrize("javascript", [True, False], ids=["with JavaScript", "without"])
+def test_signing_in_and_every_button(tmp_path, browser, javascript):
+    with (
+        serving(tmp_path, 'password = "pond water"') as site,
+        browser.new_page(java_script_enabled=javascript, **PHONE) as page,
+    ):
+        page.goto(f"{site.url}/stations/north")
+        page.get_by_label("Your name").fill("crew")
+        page.get_by_label("Password").fill("pond water")
+        page.get_by_role("button", name="Sign in").click()
+
+        for presses, command in [
+            (["Acknowledge"], Acknowledge("north", "low_do", "crew")),
+            (["Shelve…", "2 h"], Shelve("north", "low_do", 120, "crew")),
+            (["Start service…", "15 min"], Service("north", 15, "crew")),
+            (["Lock out…", "Stop and lock out"], Lockout("north", True, "paddle", "crew")),
+        ]:
+            for label in presses:
+                page.locator("button:visible, summary").get_by_text(label, exact=True).click()
+            expect(page.get_by_role("status")).to_have_text(f"Done: {type(command).__name__}")
+            assert site.console.commands.pop() == command
+
+        page.get_by_role("button", name="Sign out").click()
+        expect(page.get_by_label("Password")).to_be_visible()
+
+
+def test_it_updates_itself_and_says_when_it_cannot(tmp_path, browser):
+    with browser.new_page(**PHONE) as page:
+        lost = page.get_by_text("No contact with the gateway")
+        oxygen = page.locator(".big").first
+        with serving(tmp_path) as site:
+            page.goto(site.url)
+            page.get_by_text("Shelve…").first.click()
+            north = site.console.stations[0]
+            site.console.stations[0] = pond("north", 1.3, alarms=north.alarms)
+            expect(oxygen).to_have_text("1.3")
+            expect(page.get_by_role("button", name="30 min")).to_be_visible()
+            expect(lost).to_be_hidden()
+
+        expect(lost).to_be_in_viewport()
+        expect(page).to_have_title(re.compile("NO CONTACT"))
+        page.get_by_role("button", name="Acknowledge all").click()
+        expect(page.get_by_role("status")).to_contain_text("may not have been done")
+
+        with serving(tmp_path, port=site.port):
+            expect(oxygen).to_have_text("1.8")
+            expect(lost).to_be_hidden()

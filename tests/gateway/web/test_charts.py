@@ -1,0 +1,67 @@
+import math
+import re
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gateway.records import Flag, Origin, Sample
+from gateway.times import DAY, HOUR, STEP
+from gateway.web.charts import SIDE, Chart
+from tests.gateway.web.staged import LIMITS, NOW, STAMP, StagedConsole
+
+
+def sample(steps_ago, value, origin=Origin.MEASURED, quantity="do"):
+    time = STAMP - steps_ago * STEP
+    return Sample("a", time, quantity, value, origin, Flag.GOOD, value, value, value, value)
+
+
+def chart(samples, forecast=None, now=NOW, quantity="do"):
+    return Chart(quantity, samples, forecast, LIMITS, now - DAY, now)
+
+
+def test_the_measured_line_breaks_at_a_repair_and_at_a_gap():
+    samples = [sample(9, 5), sample(8, 5), sample(7, 5, Origin.IMPUTED), sample(6, 5), sample(2, 5)]
+    drawn = chart(samples)
+    assert [line.count(",") for line in drawn.measured.split("M")[1:]] == [2, 1, 1]
+    assert (drawn.imputed.count("M"), drawn.imputed.count(",")) == (1, 3)
+
+
+def test_an_expired_forecast_is_not_drawn():
+    forecast = StagedConsole().forecast("a")
+    assert chart([sample(0, 5)], forecast).band
+    assert not chart([sample(0, 5)], forecast, now=forecast.expires).band
+
+
+def test_oxygen_is_always_shown_against_zero_and_its_limits():
+    drawn = chart([sample(1, 9.0), sample(0, 9.1)])
+    assert (drawn.low, drawn.limits) == (0, LIMITS)
+
+
+def test_ticks_follow_the_local_clock_through_a_change_of_time():
+    berlin = ZoneInfo("Europe/Berlin")
+    noon = datetime(2026, 10, 25, 13, tzinfo=berlin).timestamp()
+    ticks = chart([], now=noon).time_ticks(berlin)
+    assert [tick.label for tick in ticks] == ["18:00", "Sun", "06:00", "12:00"]
+    assert math.isclose(ticks[2].at - ticks[1].at, 100 * 7 * HOUR / DAY, abs_tol=0.02)
+
+
+@given(
+    st.sampled_from(["do", "orp"]),
+    st.lists(
+        st.tuples(st.floats(-1e15, 1e15) | st.just(math.nan), st.sampled_from(Origin)), max_size=9
+    ),
+)
+def test_any_series_stays_on_the_canvas_with_a_few_ticks(quantity, series):
+    drawn = chart(
+        [
+            sample(9 - n, abs(value) if quantity == "do" else value, origin, quantity)
+            for n, (value, origin) in enumerate(series)
+        ],
+        quantity=quantity,
+    )
+    paths = drawn.measured + drawn.imputed + drawn.rejected + drawn.spread
+    assert all(0 <= int(number) <= SIDE for number in re.findall(r"[^Mh, ]+", paths))
+    labels = [tick.label for tick in drawn.value_ticks()]
+    assert 2 <= len(set(labels)) == len(labels) <= 7

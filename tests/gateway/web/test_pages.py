@@ -1,0 +1,90 @@
+import csv
+import gzip
+import html
+import re
+import sqlite3
+from urllib.parse import quote
+
+import pytest
+
+from gateway.alarms.messages import State
+from tests.gateway.web.staged import AWKWARD, alarm, pond
+
+
+def words_of(answer):
+    assert answer.status == 200
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", answer.text)).split())
+
+
+def test_the_served_page_holds_all_that_the_night_needs_in_local_time(site):
+    assert (
+        "north just now Dissolved oxygen 1.8 mg/L ↘ falling 0.4/h "
+        "Lowest in next 12 h 1.2 at 06:00 likely 0.7 to 1.9 "
+        "Over 95% chance of going below 3 paddle: running "
+        "critical DO is 1.8 mg/L, below 2 since 02:40 · not acknowledged"
+    ) in words_of(site.ask("/"))
+
+
+def test_a_silent_ponds_value_does_not_pass_for_the_present(site):
+    page = words_of(site.ask("/"))
+    assert "east ?" in page
+    assert "east 3 h ago Dissolved oxygen 6.3 mg/L last known" in page
+
+
+def test_a_quiet_farm_is_not_called_safe(site):
+    site.console.stations = [pond("south", chance=0.0)]
+    page = words_of(site.ask("/"))
+    assert "No alarms now" in page
+    assert "Under 5% chance" in page
+    assert not re.search(r"(?i)\b(safe|ok|fine|good|healthy)\b", page)
+
+
+def test_a_shelved_alarm_still_counts_as_one(site):
+    shelved = alarm("south", state=State.SHELVED, shelved_until=site.console.status().time + 3600)
+    site.console.stations = [pond("south", alarms=[shelved])]
+    page = words_of(site.ask("/"))
+    assert "1 critical" in page
+    assert "shelved until 04:05 Unshelve" in page
+
+
+@pytest.mark.parametrize("path", ["/", f"/stations/{quote(AWKWARD)}"])
+def test_a_name_stays_text(site, path):
+    answer = site.ask(path)
+    assert "<img src=x" not in answer.text
+    assert AWKWARD in words_of(answer)
+
+
+def test_every_station_has_a_page_for_every_range(site):
+    for station in site.console.stations:
+        for days in (1, 31):
+            assert station.name in words_of(
+                site.ask(f"/stations/{quote(station.name)}?days={days}")
+            )
+    assert "Readings taken 12,345" in words_of(site.ask("/gateway"))
+
+
+def test_a_thousand_stations_are_all_there_in_a_small_download_and_can_be_searched(site):
+    site.console.stations = [pond(f"Pond {n}.", alarms=[alarm(f"Pond {n}.")]) for n in range(1000)]
+    packed = site.ask("/", Accept_Encoding="gzip").body
+    page = gzip.decompress(packed).decode()
+    assert len(packed) < 30_000
+    assert page.count("DO is 1.8") == len(set(re.findall(r"Pond \d+", page))) == 1000
+    assert set(re.findall(r"Pond \d+", site.ask("/?find=pond+999").text)) == {"Pond 999"}
+
+
+def test_with_the_disk_dead_alarms_can_still_be_seen_and_acknowledged(site):
+    def fail(*_):
+        raise sqlite3.OperationalError("disk I/O error")
+
+    site.console.samples = site.console.alarm_history = fail
+    for path in ("/", "/stations/north"):
+        assert "DO is 1.8 mg/L, below 2 since 02:40" in words_of(site.ask(path))
+    assert "cannot be read" in words_of(site.ask("/gateway"))
+
+
+def test_the_download_is_a_csv_file_in_local_time(site):
+    answer = site.ask(f"/stations/{quote(AWKWARD)}/samples.csv?days=7")
+    rows = list(csv.DictReader(answer.body.decode("utf-8-sig").splitlines()))
+    assert len(rows) == 7 * 96
+    assert (rows[-1]["time"], rows[-1]["station"]) == ("2026-07-14T03:00:00+05:30", AWKWARD)
+    assert answer.headers["Content-Disposition"].endswith(f"{quote(AWKWARD, safe='')}.csv")
