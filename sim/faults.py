@@ -4,6 +4,8 @@ import random
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from gateway.config.load import did_you_mean
+from gateway.errors import InputError
 from gateway.pipeline.chemistry import oxygen_saturation
 from gateway.times import DAY, HOUR, MINUTE
 
@@ -26,6 +28,15 @@ class Fault(NamedTuple):
     kind: str
     start: float
     end: float
+
+
+def fault_kinds(written: str) -> list[str]:
+    """The kinds in a list such as "spike, gap", or in "all"."""
+    kinds = written.lower().replace(",", " ").split()
+    for kind in kinds:
+        if kind not in (*DURATIONS_S, "all"):
+            raise InputError(f"unknown fault {kind!r}; {did_you_mean(kind, [*DURATIONS_S, 'all'])}")
+    return list(DURATIONS_S) if "all" in kinds else kinds
 
 
 def random_faults(

@@ -108,3 +108,25 @@ class Pond(Model):
     def _free_co2(self) -> float:
         acidity = self._acidity()
         return self._carbon / (1 + _K1 / acidity + _K1 * _K2 / acidity**2)
+
+
+class FullyProbedPond(Pond):
+    """Adds what other probes measure. These follow the pond loosely, and do not act on it."""
+
+    noise: ClassVar = Pond.noise | {
+        "salinity": (0.0, 2),
+        "turbidity": (0.4, 1),
+        "orp": (1.5, 0),
+        "depth": (0.003, 3),
+        "nh4_n": (0.005, 3),
+    }
+
+    def truth(self) -> dict[str, float]:
+        truth = super().truth()
+        return truth | {
+            "salinity": truth["spcond"] / 2080,
+            "turbidity": 8 + 22 * (self._algae + self._dead),
+            "orp": 650 - 59 * truth["ph"] + 30 * math.log10(self.do + 0.01),
+            "depth": self._depth,
+            "nh4_n": 0.15 * self._stocking + 0.8 * self._dead,
+        }

@@ -1,0 +1,1 @@
+"""Plays recordings or the synthetic farm as live devices."""

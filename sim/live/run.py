@@ -1,0 +1,69 @@
+"""The work of `pondwatch simulate`."""
+
+import time
+from collections.abc import Callable, Sequence
+from datetime import tzinfo
+from pathlib import Path
+
+import click
+
+from gateway.config import Config, Station
+from gateway.config.services import Mqtt
+from sim.live.feeds import Feed
+from sim.live.player import Played, Player
+from sim.live.probes import Probes
+from sim.live.publisher import Publisher
+from sim.rig import Table, config_text
+
+_USUAL_POLL_S = 30.0
+_FASTEST_POLL_S = 0.2
+_REPORT_EVERY_S = 5.0
+
+
+def site_keys(site: str, zone: tzinfo | None, feeds: Sequence[Feed]) -> Table:
+    """The top of the config. Raises InputError for a name that a config could not hold."""
+    Config(site=site, stations={feed.station: Station() for feed in feeds})
+    name = getattr(zone, "key", None)
+    return {"site": site} | ({"timezone": name} if name else {})
+
+
+def as_probes(
+    feeds: Sequence[Feed], player: Player, keys: Table, profiles: Sequence[str], link: Path | None
+) -> None:
+    with Probes(feeds, profiles, link) as probes:
+        for station, quantities in probes.left_out.items():
+            _tell(f"{station}: its probes do not carry {', '.join(quantities)}")
+        poll_s = round(min(max(_USUAL_POLL_S / player.speed, _FASTEST_POLL_S), _USUAL_POLL_S), 2)
+        _play(feeds, player, probes.send, config_text(keys, probes.stations(poll_seconds=poll_s)))
+
+
+def as_uplink(feeds: Sequence[Feed], player: Player, keys: Table, broker: Mqtt) -> None:
+    table = {"url": broker.url}
+    if broker.username:
+        table["username"] = broker.username
+    if broker.password:
+        table["password"] = "env:PONDWATCH_MQTT_PASSWORD"
+    config = config_text(keys | {"mqtt": table}, {feed.station: {} for feed in feeds})
+    with Publisher(broker, keys["site"]) as publisher:
+        _play(feeds, player, publisher.send, config)
+
+
+def _play(
+    feeds: Sequence[Feed], player: Player, send: Callable[[Played], None], config: str
+) -> None:
+    """Only the config goes to standard output, so that it can be saved as it is."""
+    _tell("Save this config, and start `pondwatch run -c FILE` on it. Ctrl-C stops playing.\n")
+    click.echo(config)
+    count, report_at = 0, time.monotonic()
+    for played in player.play(feeds):
+        send(played)
+        count += bool(played.values)
+        if played.values and time.monotonic() >= report_at:
+            report_at = time.monotonic() + _REPORT_EVERY_S
+            values = ", ".join(f"{name} {n:g}" for name, n in list(played.values.items())[:4])
+            _tell(f"{count:,} played; {played.station}: {values}")
+    _tell(f"Finished after {count:,} readings.")
+
+
+def _tell(text: str) -> None:
+    click.echo(text, err=True)
