@@ -9,9 +9,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 from operator import attrgetter
 
-from gateway.config import Config
+from gateway.alarms.limits import low_do_warning
+from gateway.config import Config, Station
 from gateway.pipeline.chemistry import Water
 from gateway.pipeline.repair.faults import REACH, Inspector
+from gateway.pipeline.repair.findings import is_oxygen_below
 from gateway.pipeline.repair.imputer import FILLED_STEPS, impute
 from gateway.pipeline.repair.track import (
     ABSENT,
@@ -35,6 +37,7 @@ _LONGEST_GAP = 2 * STEPS_A_DAY
 # A quantity not heard of for this long gets no more `missing` samples.
 _EXPECTED_FOR = 7 * STEPS_A_DAY
 _FORGET_EVERY = 16
+_ALWAYS_LOW_MG_L = 3.0
 _UNJUDGED = bytes.maketrans(bytes([QUESTIONED, REJECTED]), bytes([TRUSTED, TRUSTED]))
 _SATURATION_INPUTS = ("do", "water_temp", "salinity")
 
@@ -47,9 +50,10 @@ class Series:
         #: The newest stamp closed.
         self.until: int | None = None
         self._config = config
-        settings = config.stations.get(station)
-        self._water = Water(settings.salinity if settings else 0.0, config.altitude_m)
-        self._inspector = Inspector(station, config)
+        settings = config.stations.get(station) or Station()
+        self._water = Water(settings.salinity, config.altitude_m)
+        self._low_do = max(low_do_warning(settings), _ALWAYS_LOW_MG_L)
+        self._inspector = Inspector(self._water, self._low_do)
         self._tracks: dict[str, Track] = {}
         self._first = self._steps = self._forgot_at = 0
         self._resume(list(stored))
@@ -170,10 +174,20 @@ class Series:
                 for step in range(left + 1, min(left + 1 + FILLED_STEPS, right or self._steps))
                 if step >= start or not (is_open and track.is_provisional(step))
             ]
-            if steps:
+            if right is None:
+                filled |= {
+                    step: (self._guess(track, left, step, models), is_open) for step in steps
+                }
+            else:
                 values = impute(self._tracks, track.quantity.name, left, right, models)
-                filled |= {step: (values[step - left - 1], is_open) for step in steps}
+                filled |= {step: (values[step - left - 1], False) for step in steps}
         return filled
+
+    def _guess(self, track: Track, left: int, step: int, models: Models) -> float:
+        """With no far edge to show that the water recovered, a low that was read is a ceiling."""
+        value = impute(self._tracks, track.quantity.name, left, step, models)[-1]
+        low = is_oxygen_below(track, step, self._low_do)
+        return min(value, track.believed[step]) if low else value
 
     def _show_track(
         self, track: Track, start: int, filled: Mapping[int, tuple[float, bool]]
@@ -205,8 +219,7 @@ class Series:
         return samples
 
     def _was_filled(self, track: Track, step: int) -> bool:
-        before = track.verdicts[max(step - FILLED_STEPS, 0) : step]
-        return self._config.repair.enabled and min(before, default=ABSENT) < REJECTED
+        return self._config.repair.enabled and track.has_usable(step - FILLED_STEPS, step)
 
     def _saturation(self, step: int) -> tuple[float, bool, bool] | None:
         """The percentage, whether it is provisional, and whether it rests on measurements."""

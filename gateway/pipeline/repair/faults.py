@@ -1,20 +1,52 @@
-"""Runs the checks that need more than one sample."""
+"""Runs the checks that need more than one sample, a step at a time.
 
-from collections.abc import Mapping
+A check looks only backwards, and can only make a verdict worse.
+"""
 
-from gateway.config import Config
-from gateway.pipeline.repair.track import Track
+from gateway.pipeline.chemistry import Water
+from gateway.pipeline.repair.air import find_air
+from gateway.pipeline.repair.findings import Finding, Tracks
+from gateway.pipeline.repair.frozen import LONGEST_INTERVAL, find_frozen
+from gateway.pipeline.repair.spikes import find_spike
+from gateway.pipeline.repair.track import ABSENT, TRUSTED
 
-#: No check changes its mind about a sample more than this many steps later.
-REACH = 32
+#: No check changes a verdict more than this many steps back.
+REACH = 24
 
 
 class Inspector:
-    def __init__(self, station: str, config: Config) -> None:
-        self._station = station
+    def __init__(self, water: Water, low_do: float) -> None:
+        self._water = water
+        self._low_do = low_do
 
-    def inspect(self, tracks: Mapping[str, Track], step: int) -> int:
-        return step
+    def inspect(self, tracks: Tracks, step: int) -> int:
+        """Pass the verdicts that `step` leads to, and return the first step they bear on."""
+        findings = [find_air(tracks, step, self._water)]
+        for track in tracks.values():
+            if track.verdicts[step] != ABSENT:
+                findings.append(find_spike(tracks, track, step, self._low_do))
+                findings.append(find_frozen(tracks, track, step, self._low_do))
+        if not any(findings):
+            return step
+        return min(step, *(_apply(tracks, finding, step) for finding in findings if finding))
 
-    def doubts(self, tracks: Mapping[str, Track]) -> dict[str, str]:
-        return {}
+    def doubts(self, tracks: Tracks) -> dict[str, str]:
+        """Why each quantity's newest believed value is not trusted, where it is not."""
+        reasons = {}
+        for name, track in tracks.items():
+            step = track.believed_step_before(len(track.verdicts), LONGEST_INTERVAL)
+            if step is not None and track.verdicts[step] != TRUSTED:
+                air = find_air(tracks, step, self._water)
+                if finding := air or find_frozen(tracks, track, step, self._low_do):
+                    reasons[name] = finding.reason
+        return reasons
+
+
+def _apply(tracks: Tracks, finding: Finding, earliest: int) -> int:
+    for name in tracks.keys() & finding.names:
+        verdicts = tracks[name].verdicts
+        for step in finding.steps:
+            if verdicts[step] < finding.verdict:
+                verdicts[step] = finding.verdict
+                earliest = min(earliest, step)
+    return earliest

@@ -114,7 +114,7 @@ class Track:
             flag = Flag.GOOD if sample.measured == believed else Flag.SUSPECT
         window = Summary(sample.measured, believed, sample.minimum, sample.maximum, flag)
         self._store(step, window)
-        if judged:
+        if judged and sample.flag != flag:
             self.verdicts[step] = REJECTED if sample.flag == Flag.FAIL else QUESTIONED
         if sample.origin == Origin.IMPUTED or math.isnan(believed):
             self._estimates[step] = sample.value
@@ -197,8 +197,12 @@ class Track:
     def is_provisional(self, step: int) -> bool:
         return bool(self._shown[step] & _PROVISIONAL)
 
-    def has_samples(self) -> bool:
-        return any(self._shown)
+    def usable(self, step: int) -> float:
+        """The believed value, or NaN if there is none or it was rejected."""
+        return self.believed[step] if self.verdicts[step] < REJECTED else NAN
+
+    def has_usable(self, start: int, stop: int) -> bool:
+        return min(self.verdicts[max(start, 0) : stop], default=ABSENT) < REJECTED
 
     def believed_step_before(self, step: int, within: int) -> int | None:
         """The nearest earlier step that has a believed value, whatever the checks made of it."""

@@ -1,0 +1,97 @@
+"""Finds a probe that is out of the water, where it reads like a healthy pond."""
+
+import math
+from collections.abc import Iterator
+from itertools import islice
+
+from gateway.pipeline.chemistry import Water
+from gateway.pipeline.repair.findings import Finding, Tracks
+from gateway.pipeline.repair.track import ABSENT, QUESTIONED, REJECTED, TRUSTED, Track
+from gateway.quantities import QUANTITIES
+from gateway.times import STEPS_A_DAY
+
+_NEIGHBOURHOOD = 4
+_LONGEST = 2 * STEPS_A_DAY
+_DRY_US_CM = 20.0
+_WET_US_CM = 100.0
+_TEMPERATURE_STEP = 1.5
+_UNDER_WATER = tuple(name for name in QUANTITIES if name != "depth" and "soil" not in name)
+_NAN = math.nan
+
+
+def find_air(tracks: Tracks, step: int, water: Water) -> Finding | None:
+    """The spell in air that has lasted until `step`, if there is one."""
+    return _by_conductance(tracks, step, water) or _by_oxygen(tracks, step, water)
+
+
+def _by_conductance(tracks: Tracks, step: int, water: Water) -> Finding | None:
+    track = tracks.get("spcond")
+    if not (track and track.believed[step] < _DRY_US_CM):
+        return None
+    # A cell that has always read nothing is not connected, and one in poor water has failed.
+    was_wet = any(value > _WET_US_CM for value in track.believed[max(step - _LONGEST, 0) : step])
+    if not was_wet or abs(_percent(tracks, step, water) - 100) > 25:
+        return None
+    if _read(tracks, "do", step) < 5:
+        return None
+    reason = "out of the water: conductance fell to nothing"
+    return Finding(_UNDER_WATER, range(step, step + 1), REJECTED, reason)
+
+
+def _by_oxygen(tracks: Tracks, step: int, water: Water) -> Finding | None:
+    """Oxygen leapt to saturation and has stayed there."""
+    do = tracks.get("do")
+    if not do or do.verdicts[step] == ABSENT or not do.believed[step] > 5:
+        return None
+    previous = do.believed_step_before(step, _NEIGHBOURHOOD)
+    if previous is None or _read(tracks, "spcond", step) > _WET_US_CM:
+        return None
+    suspected = do.verdicts[previous] != TRUSTED
+    if not abs((now := _percent(tracks, step, water)) - 100) < 10:
+        return None
+    spell = islice(_steps_back(do, step), None if suspected else 3)
+    for count, first in enumerate(spell, 1):
+        if not abs(_percent(tracks, first, water) - now) < 4:
+            return None
+        verdict = _lifted(tracks, do, first, water)
+        if verdict == REJECTED or (verdict == QUESTIONED and count >= 3):
+            steps = range(first if count <= 3 else step, step + 1)
+            names = _UNDER_WATER if verdict == REJECTED else ("do", "do_sat")
+            reason = "out of the water: oxygen leapt to saturation and stayed there"
+            return Finding(names, steps, verdict, reason)
+    return None
+
+
+def _lifted(tracks: Tracks, do: Track, step: int, water: Water) -> int:
+    """Compares with two samples, since the window in which a probe is lifted is a mixture."""
+    verdict, percent = TRUSTED, _percent(tracks, step, water)
+    for earlier in islice(_steps_back(do, step), 1, 3):
+        # Between hourly samples, water alone can do what takes a lifted probe minutes.
+        slack = max((step - earlier) / 2, 1)
+        leap = abs(percent - _percent(tracks, earlier, water)) / slack
+        warmed = abs(_read(tracks, "water_temp", step) - _read(tracks, "water_temp", earlier))
+        rose = _read(tracks, "depth", step) <= 0.02 < _read(tracks, "depth", earlier) - 0.2
+        if leap > 20 and (warmed / slack > _TEMPERATURE_STEP or rose):
+            return REJECTED
+        if leap > 40:
+            verdict = QUESTIONED
+    return verdict
+
+
+def _steps_back(track: Track, step: int) -> Iterator[int]:
+    at: int | None = step
+    while at is not None and step - at < _LONGEST:
+        yield at
+        at = track.believed_step_before(at, _NEIGHBOURHOOD)
+
+
+def _percent(tracks: Tracks, step: int, water: Water) -> float:
+    """Oxygen saturation: the probe's own figure if it gives one, or NaN if there is no telling."""
+    if not math.isnan(own := _read(tracks, "do_sat", step)):
+        return own
+    full = water.saturation(_read(tracks, "water_temp", step), _read(tracks, "salinity", step))
+    return 100 * _read(tracks, "do", step) / full
+
+
+def _read(tracks: Tracks, name: str, step: int) -> float:
+    return tracks[name].believed[step] if name in tracks else _NAN
