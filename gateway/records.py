@@ -44,6 +44,8 @@ class Reading(Struct, frozen=True, array_like=True, gc=False):
     source: str = ""
     #: Taken in service mode, so it may not be of the pond at all.
     serviced: bool = False
+    #: The time is from the gateway's clock, not the device's.
+    stamped: bool = False
 
 
 class Summary(Struct, frozen=True, gc=False):

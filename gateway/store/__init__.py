@@ -1,0 +1,1 @@
+"""What is kept on disk: the SQLite store, the outbox and the models."""

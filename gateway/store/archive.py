@@ -1,0 +1,129 @@
+"""Reads the store. Any thread or process may, each through its own connection."""
+
+import math
+import sqlite3
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from gateway.alarms.messages import AlarmEvent
+from gateway.errors import InputError
+from gateway.records import Flag, History, Origin, Reading, Sample
+from gateway.store.schema import STORE_FILE, stored_format
+from gateway.times import STEP
+
+_PAGE_ROWS = 5000
+_ORIGINS = {origin.value: origin for origin in Origin}
+_FLAGS = {flag.value: flag for flag in Flag}
+
+decode_readings = msgspec.msgpack.Decoder(list[Reading]).decode
+
+
+class Archive:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self.connection = connection
+
+    def samples(
+        self, station: str, after: float = -math.inf, until: float = math.inf
+    ) -> Iterator[Sample]:
+        """Oldest first. Read in pages, so that a slow consumer does not pin the write-ahead log."""
+        nan = math.nan
+        position = (after, "\U0010ffff")
+        while rows := self.connection.execute(
+            "SELECT time, quantity, value, origin, flag, measured, believed, minimum, maximum,"
+            " provisional FROM samples WHERE station = ? AND (time, quantity) > (?, ?)"
+            " AND time <= ? ORDER BY time, quantity LIMIT ?",
+            (station, *position, until, _PAGE_ROWS),
+        ).fetchall():
+            for time, name, value, origin, flag, measured, believed, low, high, provisional in rows:
+                yield Sample(
+                    station,
+                    time,
+                    name,
+                    nan if value is None else value,
+                    _ORIGINS[origin],
+                    _FLAGS[flag],
+                    nan if measured is None else measured,
+                    nan if believed is None else believed,
+                    nan if low is None else low,
+                    nan if high is None else high,
+                    bool(provisional),
+                )
+            position = rows[-1][:2]
+
+    def history(self, station: str, end: int, steps: int, wanted: Iterable[str]) -> History:
+        """The `steps` samples up to `end`, of the wanted quantities, less any that failed."""
+        start = end - (steps - 1) * STEP
+        rows = self.connection.execute(
+            "SELECT quantity, (time - ?) / ?, value, origin = 'measured' FROM samples"
+            " WHERE station = ? AND time BETWEEN ? AND ? AND value IS NOT NULL"
+            " AND NOT (origin = 'measured' AND flag = ?)",
+            (start, STEP, station, start, end, Flag.FAIL),
+        ).fetchall()
+        names, columns, numbers, marks = zip(*rows, strict=True) if rows else ((),) * 4
+        present = set(names)
+        quantities = tuple(name for name in wanted if name in present)
+        # Unwanted quantities land in a spare last row.
+        lines = dict.fromkeys(present, -1) | {name: n for n, name in enumerate(quantities)}
+        places = [lines[name] for name in names], list(columns)
+        values = np.full((len(quantities) + 1, steps), np.nan)
+        measured = np.zeros(values.shape, bool)
+        values[places], measured[places] = numbers, marks
+        return History(station, end, quantities, values[:-1], measured[:-1])
+
+    def stations(self) -> list[str]:
+        """Those that have samples, found by hopping along the index."""
+        names = [""]
+        query = "SELECT min(station) FROM samples WHERE station > ?"
+        while name := self.connection.execute(query, names[-1:]).fetchone()[0]:
+            names.append(name)
+        return names[1:]
+
+    def quantities(self, station: str, after: float, until: float) -> set[str]:
+        query = "SELECT DISTINCT quantity FROM samples WHERE station = ? AND time > ? AND time <= ?"
+        return {name for (name,) in self.connection.execute(query, (station, after, until))}
+
+    def newest_measured(self, station: str, until: float = math.inf) -> int | None:
+        row = self.connection.execute(
+            "SELECT time FROM samples WHERE station = ? AND time <= ? AND origin = 'measured'"
+            " ORDER BY time DESC LIMIT 1",
+            (station, until),
+        ).fetchone()
+        return row[0] if row else None
+
+    def window(self, station: str, time: int) -> list[Reading]:
+        """The raw readings behind one sample, for as long as they are kept."""
+        query = "SELECT readings FROM windows WHERE time = ? AND station = ?"
+        row = self.connection.execute(query, (time, station)).fetchone()
+        return decode_readings(zlib.decompress(row[0])) if row else []
+
+    def journal(self) -> Iterator[bytes]:
+        return (page for (page,) in self.connection.execute("SELECT page FROM journal ORDER BY id"))
+
+    def state(self, owner: str) -> dict[str, bytes]:
+        query = "SELECT key, value FROM state WHERE owner = ?"
+        return dict(self.connection.execute(query, (owner,)))
+
+    def alarm_history(self, station: str, limit: int) -> list[AlarmEvent]:
+        """Newest first."""
+        query = "SELECT event FROM alarm_events WHERE station = ? ORDER BY id DESC LIMIT ?"
+        rows = self.connection.execute(query, (station, limit))
+        return [msgspec.json.decode(event, type=AlarmEvent) for (event,) in rows]
+
+
+@contextmanager
+def open_archive(data_dir: Path) -> Iterator[Archive]:
+    """Read a store, whether or not a daemon is writing to it."""
+    path = data_dir.resolve() / STORE_FILE
+    if not path.exists():
+        raise InputError(f"there is no store in {data_dir} yet; `run` or `import` makes one")
+    try:
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as connection:
+            stored_format(connection)
+            yield Archive(connection)
+    except sqlite3.Error as error:
+        raise InputError(f"cannot read {path}: {error}") from error

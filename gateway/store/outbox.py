@@ -1,0 +1,242 @@
+"""Outputs waiting for their receivers: sent from memory at once, and saved until they arrive."""
+
+import math
+import sqlite3
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+
+_FRONT_BYTES = 4_000_000
+_MAX_UNSAVED_BYTES = 16_000_000
+
+
+@dataclass(eq=False, slots=True)
+class Item:
+    payload: bytes
+    #: A newer item with the same key takes this one's place.
+    key: str | None = None
+    row: int | None = None
+    gone: bool = False
+
+
+class Lane:
+    """One receiver's queue. Its front is in memory; a long one goes on in the store.
+
+    Any thread may `put`, one sink calls `peek` and `done`, and the core loop saves it.
+    """
+
+    def __init__(self, name: str, *, spills: bool = False) -> None:
+        self.name = name
+        #: Called after each `put`, to wake the sink.
+        self.wake: Callable[[], None] = lambda: None
+        self.waiting = 0
+        self.waiting_bytes = 0
+        self.dropped = 0
+        self._spills = spills
+        self._lock = threading.Lock()
+        self._front: dict[object, Item] = {}
+        self._front_bytes = 0
+        self._unsaved: dict[Item, None] = {}
+        self._unsaved_bytes = 0
+        self._finished_rows: list[int] = []
+        # While spilled, rows after the front's last are only in the store. New items follow them.
+        self._spilled = False
+        self._last_front_row = 0
+
+    def put(self, payload: bytes, key: str | None = None) -> None:
+        item = Item(payload, key)
+        with self._lock:
+            if key in self._front:
+                self._remove(self._front[key])
+            self._count(item, +1)
+            self._unsaved[item] = None
+            self._unsaved_bytes += len(payload)
+            self._spilled |= self._front_is_full
+            if not self._spilled:
+                self._to_front(item)
+            while self._spills and self._unsaved_bytes > _MAX_UNSAVED_BYTES:
+                self._remove(next(iter(self._unsaved)))
+                self.dropped += 1
+        self.wake()
+
+    def peek(self, most: int, most_bytes: float = math.inf) -> list[Item]:
+        """The oldest items, which stay until they are `done`."""
+        items = []
+        with self._lock:
+            for item in islice(self._front.values(), most):
+                items.append(item)
+                most_bytes -= len(item.payload)
+                if most_bytes <= 0:
+                    break
+        return items
+
+    def done(self, items: Iterable[Item]) -> None:
+        with self._lock:
+            for item in items:
+                self._remove(item)
+
+    @property
+    def starved(self) -> bool:
+        """Whether the sink is running out of items while more wait in the store."""
+        return self._spilled and self._front_bytes < _FRONT_BYTES / 2
+
+    @property
+    def changed(self) -> bool:
+        return bool(self._unsaved or self._finished_rows)
+
+    def unsaved(self) -> tuple[list[Item], list[int]]:
+        """The items to insert, and the rows to delete."""
+        with self._lock:
+            return list(self._unsaved), list(self._finished_rows)
+
+    def saved(self, rows: dict[Item, int], deleted: int) -> None:
+        with self._lock:
+            del self._finished_rows[:deleted]
+            for item, row in rows.items():
+                item.row = row
+                if item.gone:
+                    self._finished_rows.append(row)
+                    continue
+                self._forget_unsaved(item)
+                if self._front.get(item.key or item) is item:
+                    self._last_front_row = row
+
+    def refill(self, connection: sqlite3.Connection) -> None:
+        """Bring the next saved items to the front."""
+        query = "SELECT id, key, payload FROM outbox WHERE lane = ? AND id > ? ORDER BY id LIMIT 50"
+        while self._spilled and not self._front_is_full:
+            rows = connection.execute(query, (self.name, self._last_front_row)).fetchall()
+            with self._lock:
+                finished = set(self._finished_rows)
+                for row, key, payload in rows:
+                    self._last_front_row = row
+                    if row not in finished:
+                        self._to_front(Item(payload, key, row))
+                if not rows:
+                    self._spilled = False
+                    for item in list(self._unsaved):
+                        self._to_front(item)
+        self.wake()
+
+    def resume(self, connection: sqlite3.Connection) -> None:
+        """Start from what a newly opened store holds, followed by what is in memory."""
+        query = "SELECT count(*), total(length(payload)) FROM outbox WHERE lane = ?"
+        count, size = connection.execute(query, (self.name,)).fetchone()
+        with self._lock:
+            self._unsaved = dict.fromkeys([*self._front.values(), *self._unsaved])
+            self._unsaved_bytes = sum(len(item.payload) for item in self._unsaved)
+            for item in self._unsaved:
+                item.row = None
+            self._front.clear()
+            self._finished_rows.clear()
+            self._front_bytes = self._last_front_row = 0
+            self._spilled = True
+            self.waiting = count + len(self._unsaved)
+            self.waiting_bytes = int(size) + self._unsaved_bytes
+        self.refill(connection)
+
+    def drop_oldest(self, size: float) -> None:
+        with self._lock:
+            while self._front and size > 0:
+                item = next(iter(self._front.values()))
+                size -= len(item.payload)
+                self._remove(item)
+                self.dropped += 1
+
+    @property
+    def _front_is_full(self) -> bool:
+        return self._spills and self._front_bytes > _FRONT_BYTES
+
+    def _to_front(self, item: Item) -> None:
+        older = self._front.get(item.key or item)
+        if older is not None and older is not item:
+            self._remove(older)
+        if older is not item:
+            self._front[item.key or item] = item
+            self._front_bytes += len(item.payload)
+
+    def _remove(self, item: Item) -> None:
+        if item.gone:
+            return
+        item.gone = True
+        self._count(item, -1)
+        self._forget_unsaved(item)
+        if item.row is not None:
+            self._finished_rows.append(item.row)
+        if self._front.get(item.key or item) is item:
+            del self._front[item.key or item]
+            self._front_bytes -= len(item.payload)
+
+    def _forget_unsaved(self, item: Item) -> None:
+        if self._unsaved.pop(item, False) is None:
+            self._unsaved_bytes -= len(item.payload)
+
+    def _count(self, item: Item, sign: int) -> None:
+        self.waiting += sign
+        self.waiting_bytes += sign * len(item.payload)
+
+
+class Outbox:
+    def __init__(self, max_bytes: float) -> None:
+        self.lanes: list[Lane] = []
+        self._max_bytes = max_bytes
+
+    def lane(self, name: str, *, spills: bool = False) -> Lane:
+        """A lane that does not spill stays whole in memory, so it works without a disk."""
+        self.lanes.append(Lane(name, spills=spills))
+        return self.lanes[-1]
+
+    @property
+    def waiting(self) -> int:
+        return sum(lane.waiting for lane in self.lanes)
+
+    @property
+    def dropped(self) -> int:
+        return sum(lane.dropped for lane in self.lanes)
+
+    @property
+    def starved(self) -> bool:
+        return any(lane.starved for lane in self.lanes)
+
+    @property
+    def changed(self) -> bool:
+        return any(lane.changed for lane in self.lanes)
+
+    def resume(self, connection: sqlite3.Connection) -> None:
+        for lane in self.lanes:
+            lane.resume(connection)
+
+    @contextmanager
+    def saving(self) -> Iterator[Callable[[sqlite3.Connection], None]]:
+        """Gives what to run inside a transaction, and takes note if that commits."""
+        self._hold_to_limit()
+        written: list[tuple[Lane, dict[Item, int], int]] = []
+
+        def write(connection: sqlite3.Connection) -> None:
+            for lane in self.lanes:
+                items, finished = lane.unsaved()
+                rows = {item: _insert(connection, lane, item) for item in items}
+                if finished:
+                    connection.executemany("DELETE FROM outbox WHERE id = ?", zip(finished))
+                written.append((lane, rows, len(finished)))
+
+        yield write
+        for lane, rows, deleted in written:
+            lane.saved(rows, deleted)
+
+    def refill(self, connection: sqlite3.Connection) -> None:
+        for lane in self.lanes:
+            if lane.starved:
+                lane.refill(connection)
+
+    def _hold_to_limit(self) -> None:
+        excess = sum(lane.waiting_bytes for lane in self.lanes) - self._max_bytes
+        if excess > 0:
+            max(self.lanes, key=lambda lane: lane.waiting_bytes).drop_oldest(excess)
+
+
+def _insert(connection: sqlite3.Connection, lane: Lane, item: Item) -> int:
+    query = "INSERT INTO outbox (lane, key, payload) VALUES (?, ?, ?)"
+    return connection.execute(query, (lane.name, item.key, item.payload)).lastrowid or 0

@@ -1,0 +1,170 @@
+"""Writes the store. Changes gather in memory, and `commit` puts them on disk all at once."""
+
+import sqlite3
+import time
+import zlib
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+
+import msgspec
+
+from gateway.alarms.messages import AlarmEvent
+from gateway.records import Reading, Sample
+from gateway.store.archive import Archive
+from gateway.store.schema import STORE_FILE, migrate
+
+#: What a damaged or failing store raises, from SQLite or from decoding what it returned.
+STORE_ERRORS = (sqlite3.Error, zlib.error, msgspec.DecodeError)
+
+_MAX_WAITING_JOURNAL_BYTES = 32_000_000
+_MAX_WAITING_EVENTS = 20_000
+
+
+class Store:
+    """The one writing connection.
+
+    When a commit fails, what cannot be worked out again (the journal, alarm events, state) waits
+    for the next. Windows and samples are dropped, since replaying the journal brings them back.
+    """
+
+    def __init__(self, data_dir: Path, *, durable: bool = True) -> None:
+        self.path = data_dir / STORE_FILE
+        self.is_open = False
+        #: Readings dropped for good, because the disk failed for longer than memory could cover.
+        self.lost = 0
+        self.archive = Archive(_empty_store())
+        self._durable = durable
+        self._journal: deque[tuple[bytes, int]] = deque()
+        self._journal_bytes = 0
+        self._events: deque[AlarmEvent] = deque(maxlen=_MAX_WAITING_EVENTS)
+        self._state: dict[tuple[str, str], bytes] = {}
+        self._windows: list[tuple[int, str, int, bytes]] = []
+        self._samples: list[Sample] = []
+        self._journal_restart: bytes | None = None
+
+    def open(self) -> None:
+        connection = sqlite3.connect(self.path, check_same_thread=False)
+        try:
+            connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
+            connection.execute("PRAGMA journal_mode = WAL")
+            connection.execute("PRAGMA journal_size_limit = 8000000")
+            connection.execute(f"PRAGMA synchronous = {'FULL' if self._durable else 'OFF'}")
+            migrate(connection)
+        except BaseException:
+            connection.close()
+            raise
+        self._use(connection)
+        self.is_open = True
+
+    def close(self) -> None:
+        self._use(_empty_store())
+        self.is_open = False
+
+    def set_aside(self) -> Path:
+        """Move a damaged store into a folder of its own, so that `open` starts a new one."""
+        folder = self.path.with_name(f"damaged-{time.time_ns()}")
+        folder.mkdir()
+        # The log moves first: closing would otherwise merge it into the damaged file.
+        for suffix in ("-wal", "-shm", ""):
+            part = self.path.with_name(self.path.name + suffix)
+            if part.exists():
+                part.rename(folder / part.name)
+        self.close()
+        return folder
+
+    @property
+    def waiting_readings(self) -> int:
+        return sum(count for _, count in list(self._journal))
+
+    def journal(self, page: bytes, readings: int) -> None:
+        self._journal.append((page, readings))
+        self._journal_bytes += len(page)
+        while self._journal_bytes > _MAX_WAITING_JOURNAL_BYTES:
+            oldest, count = self._journal.popleft()
+            self._journal_bytes -= len(oldest)
+            self.lost += count
+
+    def restart_journal(self, page: bytes) -> None:
+        """Replace all that is on disk in the journal with one page: what is still open."""
+        self._journal_restart = page
+
+    def put_window(self, station: str, stamp: int, readings: list[Reading], now: float) -> None:
+        packed = zlib.compress(msgspec.msgpack.encode(readings), 1)
+        self._windows.append((stamp, station, int(now), packed))
+
+    def put_samples(self, samples: Iterable[Sample]) -> None:
+        self._samples += samples
+
+    def put_events(self, events: Iterable[AlarmEvent]) -> None:
+        self._events += events
+
+    def put_state(self, owner: str, changes: Mapping[str, bytes]) -> None:
+        self._state.update({(owner, key): value for key, value in changes.items()})
+
+    def forget_derived(self) -> None:
+        self._windows, self._samples, self._journal_restart = [], [], None
+
+    def commit(self, also: Callable[[sqlite3.Connection], None] | None = None) -> None:
+        """Write all that has gathered, and whatever `also` writes, in one transaction."""
+        connection = self.archive.connection
+        try:
+            with connection:
+                self._write(connection)
+                if also:
+                    also(connection)
+        finally:
+            self.forget_derived()
+        self._journal.clear()
+        self._journal_bytes = 0
+        self._events.clear()
+        self._state.clear()
+
+    def prune(self, written_before: float) -> None:
+        """Delete some old raw readings, and give some free pages back. Quick; call it often."""
+        with self.archive.connection as connection:
+            connection.execute(
+                "DELETE FROM windows WHERE written < ?"
+                " AND id IN (SELECT id FROM windows ORDER BY id LIMIT 20000)",
+                (written_before,),
+            )
+        if connection.execute("PRAGMA freelist_count").fetchone()[0] > 4000:
+            connection.executescript("PRAGMA incremental_vacuum(4000)")
+
+    def _write(self, connection: sqlite3.Connection) -> None:
+        pages = [page for page, _ in self._journal]
+        if self._journal_restart is not None:
+            connection.execute("DELETE FROM journal")
+            pages.insert(0, self._journal_restart)
+        tables: dict[str, list[tuple[object, ...]]] = {
+            "journal (page) VALUES (?)": [(page,) for page in pages],
+            "windows (time, station, written, readings) VALUES (?, ?, ?, ?)": [*self._windows],
+            "samples VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)": [
+                msgspec.structs.astuple(sample) for sample in self._samples
+            ],
+            "alarm_events (station, event) VALUES (?, ?)": [
+                (event.alarm.station, msgspec.json.encode(event)) for event in self._events
+            ],
+            "state VALUES (?, ?, ?)": [(*key, value) for key, value in self._state.items()],
+        }
+        for table, rows in tables.items():
+            if rows:
+                connection.executemany(f"INSERT OR REPLACE INTO {table}", rows)
+
+    def _use(self, connection: sqlite3.Connection) -> None:
+        self.archive.connection.close()
+        self.archive.connection = connection
+
+
+def is_damage(error: Exception) -> bool:
+    """Whether the file is corrupt, as opposed to a disk that is full or failing."""
+    code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+    damaged = code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    return damaged and isinstance(error, STORE_ERRORS)
+
+
+def _empty_store() -> sqlite3.Connection:
+    """Stands in while the file cannot be opened, so that reads find nothing instead of failing."""
+    connection = sqlite3.connect(":memory:", check_same_thread=False)
+    migrate(connection)
+    return connection
