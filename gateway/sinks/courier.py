@@ -1,0 +1,67 @@
+"""Carries items from the outbox to one receiver, and tries again until it has them."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+
+from gateway.errors import DeliveryError
+from gateway.store.outbox import Lane
+from gateway.workers import Worker
+
+log = logging.getLogger(__name__)
+
+MAX_RETRY_S = 30.0
+_BATCH_ITEMS = 500
+_BATCH_BYTES = 500_000
+
+
+class Courier(Worker):
+    """Drains its lanes, the first before the others. `send` raises DeliveryError on failure."""
+
+    patience_s = 600.0
+
+    def __init__(
+        self, name: str, lanes: Sequence[Lane], send: Callable[[Sequence[bytes]], None]
+    ) -> None:
+        super().__init__(name)
+        #: Why the receiver is not taking anything, and since when by `time.monotonic`.
+        self.problem: str | None = None
+        self.failing_since = 0.0
+        self._lanes = lanes
+        self._send = send
+        self._retry_s = 0.0
+        for lane in lanes:
+            lane.wake = self._wake_unless_failing
+
+    def work(self) -> None:
+        while self.rest(self._deliver()):
+            pass
+
+    def _wake_unless_failing(self) -> None:
+        if self.problem is None:
+            self.wake()
+
+    def _deliver(self) -> float:
+        """Send one batch, and return how long to rest."""
+        for lane in self._lanes:
+            if items := lane.peek(_BATCH_ITEMS, _BATCH_BYTES):
+                try:
+                    self._send([item.payload for item in items])
+                except DeliveryError as error:
+                    return self._failed(error)
+                lane.done(items)
+                if self.problem:
+                    log.info("%s is taking deliveries again", self.name)
+                self.problem, self._retry_s = None, 0.0
+                return 0.0
+        self.problem = None
+        return MAX_RETRY_S
+
+    def _failed(self, error: DeliveryError) -> float:
+        if self.problem is None:
+            self.failing_since = time.monotonic()
+        if self.problem != str(error):
+            log.warning("%s: %s; keeping its outputs and trying again", self.name, error)
+        self.problem = str(error)
+        self._retry_s = min(max(2 * self._retry_s, 0.5, error.retry_after_s), MAX_RETRY_S)
+        return self._retry_s

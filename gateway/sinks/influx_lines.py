@@ -1,0 +1,155 @@
+"""Turns results into InfluxDB's line protocol, and puts them in the outbox."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
+from operator import attrgetter
+
+import msgspec
+
+from gateway.alarms.messages import AlarmEvent, Switch
+from gateway.config import Config
+from gateway.records import Forecast, Origin, Sample, Skill
+from gateway.store.outbox import Outbox
+from gateway.times import HORIZONS, STEP, horizon_name
+
+_LINES_AN_ITEM = 200
+_TAG_ESCAPES = str.maketrans({",": r"\,", "=": r"\=", " ": r"\ ", "\\": "/", "\n": r"\ "})
+_TEXT_ESCAPES = str.maketrans({'"': r"\"", "\\": "\\\\", "\n": " ", "\r": " "})
+
+
+class Lines(msgspec.Struct, array_like=True):
+    final: list[str]
+    #: Will be overwritten, which InfluxDB 3 does in no certain order.
+    provisional: list[str] = []
+
+
+def line(series: str, fields: Mapping[str, float | str | None], time: float) -> str:
+    """One point, to the millisecond. Numbers are floats, since a field keeps its first type."""
+    pairs = [
+        f'{name}="{value.translate(_TEXT_ESCAPES)}"'
+        if isinstance(value, str)
+        else f"{name}={float(value)!r}"
+        for name, value in fields.items()
+        if isinstance(value, str) or (value is not None and math.isfinite(value))
+    ]
+    return f"{series} {','.join(pairs)} {round(time * 1000)}"
+
+
+def series_key(measurement: str, **tags: str) -> str:
+    escaped = (f"{key}={value.translate(_TAG_ESCAPES)}" for key, value in sorted(tags.items()))
+    return ",".join((measurement, *escaped))
+
+
+class InfluxFeed:
+    def __init__(self, config: Config, outbox: Outbox) -> None:
+        self._site = config.site
+        self._history = outbox.lane("influxdb", spills=True)
+        self._latest = outbox.lane("influxdb/latest")
+        self.lanes = [self._history, self._latest]
+        self._last_alarm_time: dict[str, float] = {}
+
+    def samples(self, station: str, samples: Sequence[Sample]) -> None:
+        series = series_key("sample", site=self._site, station=station)
+        by_time = sorted(samples, key=attrgetter("time"))
+        points = [(time, list(group)) for time, group in groupby(by_time, attrgetter("time"))]
+        for start in range(0, len(points), _LINES_AN_ITEM):
+            lines = Lines([], [])
+            for time, group in points[start : start + _LINES_AN_ITEM]:
+                for kind, provisional in ((lines.final, False), (lines.provisional, True)):
+                    if chosen := [s for s in group if _may_change(s) is provisional]:
+                        kind.append(line(series, _sample_fields(chosen), time))
+            self._history.put(msgspec.msgpack.encode(lines))
+
+    def forecast(self, forecast: Forecast) -> None:
+        tags = {"site": self._site, "station": forecast.station}
+        kept, latest = [], []
+        for quantity, band in forecast.bands.items():
+            points = [
+                f" p10={low!r},p50={median!r},p90={high!r} {(forecast.based_on + n * STEP) * 1000}"
+                for n, (low, median, high) in enumerate(band.round(4).T.tolist(), 1)
+            ]
+            series = series_key("forecast", horizon="latest", quantity=quantity, **tags)
+            latest += [series + point for point in points]
+            kept += [
+                series_key("forecast", horizon=horizon_name(ahead), quantity=quantity, **tags)
+                + points[ahead // STEP - 1]
+                for ahead in HORIZONS
+            ]
+        if risk := forecast.risk:
+            low, median, high = risk.minimum
+            fields = {"minimum": median, "minimum_low": low, "minimum_high": high}
+            kept.append(
+                line(series_key("risk", **tags), fields | {"chance": risk.chance}, risk.based_on)
+            )
+        self._put(kept)
+        self._latest.put(msgspec.msgpack.encode(Lines([], latest)), key=forecast.station)
+
+    def record(self, station: str, skills: Iterable[Skill], time: float) -> None:
+        self._put(
+            line(
+                series_key(
+                    "skill",
+                    site=self._site,
+                    station=station,
+                    quantity=skill.quantity,
+                    horizon=horizon_name(skill.horizon_s),
+                ),
+                {
+                    "error": skill.error,
+                    "persistence_error": skill.persistence_error,
+                    "coverage": skill.coverage,
+                    "method": skill.method,
+                },
+                time,
+            )
+            for skill in skills
+        )
+
+    def alarm(self, event: AlarmEvent) -> None:
+        alarm = event.alarm
+        series = series_key("alarm", site=self._site, station=alarm.station, alarm=alarm.name)
+        # Two changes in one millisecond would be one point, and the first would be lost.
+        last = self._last_alarm_time.get(series, 0.0)
+        time = last + 0.001 if -1 < event.time - last < 0.001 else event.time
+        self._last_alarm_time[series] = time
+        fields: dict[str, float | str | None] = {
+            "active": alarm.active,
+            "event": event.event,
+            "state": alarm.state,
+            "level": alarm.level,
+            "message": alarm.message,
+            "value": alarm.value,
+            "limit": alarm.limit,
+        }
+        self._put([line(series, fields, time)])
+
+    def switch(self, switch: Switch) -> None:
+        tags = {"site": self._site, "station": switch.station, "aerator": switch.aerator}
+        fields: dict[str, float | str] = {"on": switch.on, "reason": switch.reason}
+        self._put([line(series_key("aerator", **tags), fields, switch.time)])
+
+    def health(self, counters: Mapping[str, float], time: float) -> None:
+        self._put([line(series_key("gateway", site=self._site), counters, time)])
+
+    def _put(self, lines: Iterable[str]) -> None:
+        if final := list(lines):
+            self._history.put(msgspec.msgpack.encode(Lines(final)))
+
+
+def _may_change(sample: Sample) -> bool:
+    """An empty window may yet be filled by a logger that uploads in batches."""
+    return sample.provisional or (sample.origin is Origin.MISSING and math.isnan(sample.measured))
+
+
+def _sample_fields(samples: Iterable[Sample]) -> dict[str, float]:
+    fields = {}
+    for sample in samples:
+        name = sample.quantity
+        fields[name] = sample.value
+        fields[f"{name}_measured"] = sample.measured
+        fields[f"{name}_min"] = sample.minimum
+        fields[f"{name}_max"] = sample.maximum
+        fields[f"{name}_flag"] = sample.flag
+        fields[f"{name}_imputed"] = sample.origin is Origin.IMPUTED
+    return fields

@@ -1,0 +1,122 @@
+"""Turns results into MQTT messages, and puts them in the outbox."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from operator import attrgetter
+
+import msgspec
+
+from gateway.alarms.messages import Alarm
+from gateway.config import Config
+from gateway.records import Forecast, Origin, Risk, Sample, Skill
+from gateway.sinks.home_assistant import discovery
+from gateway.store.outbox import Outbox
+from gateway.times import FORECAST_STEPS, STEP, horizon_name, iso
+
+
+class Message(msgspec.Struct, array_like=True):
+    topic: str
+    payload: bytes
+    retain: bool = True
+
+
+class MqttFeed:
+    def __init__(self, config: Config, outbox: Outbox) -> None:
+        self._config = config
+        self._alarms = outbox.lane("mqtt/alarms")
+        self._samples = outbox.lane("mqtt/samples", spills=True)
+        # Only the newest forecast of a station is worth sending after an outage.
+        self._latest = outbox.lane("mqtt/latest")
+        self.lanes = [self._alarms, self._samples, self._latest]
+        self._newest: dict[str, dict[str, Sample]] = {}
+
+    def alarm(self, alarm: Alarm) -> None:
+        body = {
+            "active": alarm.active,
+            "state": alarm.state,
+            "level": alarm.level,
+            "since": self._time(alarm.since),
+            "value": alarm.value,
+            "limit": alarm.limit,
+            "message": alarm.message,
+        }
+        self._alarms.put(self._message(f"{alarm.station}/alarm/{alarm.name}", body))
+
+    def samples(self, station: str, samples: Sequence[Sample]) -> None:
+        """Revisions go first, not retained, so that the last word is always the newest sample."""
+        if not samples:
+            return
+        newest = self._newest.setdefault(station, {})
+        known = len(newest)
+        for sample in samples:
+            if sample.time >= newest.get(sample.quantity, sample).time:
+                newest[sample.quantity] = sample
+        if len(newest) > known:
+            self._introduce(station, list(newest))
+        present = max(sample.time for sample in newest.values())
+        for time, group in groupby(sorted(samples, key=attrgetter("time")), attrgetter("time")):
+            older = list(group)
+            if time < present and any(sample.origin is not Origin.MISSING for sample in older):
+                self._sample(station, older, retain=False)
+        self._sample(station, [s for s in newest.values() if s.time == present], retain=True)
+
+    def forecast(self, forecast: Forecast) -> None:
+        times = [self._time(forecast.based_on + n * STEP) for n in range(1, FORECAST_STEPS + 1)]
+        body: dict[str, object] = {
+            "based_on": self._time(forecast.based_on),
+            "expires": self._time(forecast.expires),
+        }
+        for quantity, band in forecast.bands.items():
+            p10, p50, p90 = band.round(4).tolist()
+            body[quantity] = {"times": times, "p10": p10, "p50": p50, "p90": p90}
+        self._replace(f"{forecast.station}/forecast", body)
+        if forecast.risk:
+            self._replace(f"{forecast.station}/risk", self._risk(forecast.risk))
+
+    def record(self, station: str, skills: Sequence[Skill]) -> None:
+        body: dict[str, dict[str, object]] = {}
+        for skill in skills:
+            figures = msgspec.structs.asdict(skill)
+            del figures["quantity"], figures["horizon_s"]
+            body.setdefault(skill.quantity, {})[horizon_name(skill.horizon_s)] = figures
+        self._replace(f"{station}/record", body)
+
+    def _sample(self, station: str, samples: list[Sample], *, retain: bool) -> None:
+        body = {"time": self._time(samples[0].time)} | {
+            sample.quantity: {
+                "value": round(sample.value, 6),
+                "flag": sample.flag,
+                "origin": sample.origin,
+            }
+            for sample in samples
+        }
+        self._samples.put(self._message(f"{station}/sample", body, retain))
+
+    def _risk(self, risk: Risk) -> dict[str, object]:
+        return {
+            "based_on": self._time(risk.based_on),
+            "expires": self._time(risk.expires),
+            "limit": risk.limit,
+            "chance": round(risk.chance, 3),
+            "crossing": risk.crossing and self._time(risk.crossing),
+            "minimum": {
+                f"p{p}": round(v, 2) for p, v in zip((10, 50, 90), risk.minimum, strict=True)
+            },
+            "minimum_at": self._time(risk.minimum_at),
+            "assumes": risk.assumes,
+        }
+
+    def _introduce(self, station: str, quantities: list[str]) -> None:
+        if self._config.mqtt and self._config.mqtt.home_assistant:
+            for topic, payload in discovery(self._config, station, quantities).items():
+                self._latest.put(msgspec.msgpack.encode(Message(topic, payload)), key=topic)
+
+    def _replace(self, subtopic: str, body: object) -> None:
+        self._latest.put(self._message(subtopic, body), key=subtopic)
+
+    def _message(self, subtopic: str, body: object, retain: bool = True) -> bytes:
+        topic = f"pondwatch/{self._config.site}/{subtopic}"
+        return msgspec.msgpack.encode(Message(topic, msgspec.json.encode(body), retain))
+
+    def _time(self, time: float) -> str:
+        return iso(time, self._config.timezone)
