@@ -4,11 +4,10 @@ import os
 import re
 import tomllib
 from collections.abc import Iterable
-from datetime import tzinfo
+from datetime import timedelta, timezone, tzinfo
 from difflib import get_close_matches
-from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from zoneinfo import ZoneInfo, available_timezones
 
 import msgspec
@@ -19,6 +18,7 @@ from gateway.config.base import Secret
 from gateway.errors import InputError
 
 MAX_TOML_BYTES = 4_000_000
+_TOP_KEYS = ("site", "timezone", "data_dir", "altitude_m")
 
 Shape = TypeVar("Shape")
 
@@ -36,16 +36,15 @@ def load_toml(path: Path, shape: type[Shape]) -> Shape:
         if len(content) > MAX_TOML_BYTES:
             raise InputError(f"it is over the limit of {MAX_TOML_BYTES:,} bytes")
         table = tomllib.loads(content.decode("utf-8-sig"))
-        table = _with_known_keys(table, inspect.type_info(shape), "")
-        return msgspec.convert(table, shape, dec_hook=partial(_decode, path.parent.resolve()))
+        return cast(Shape, _Reader(path.parent.resolve()).read(table, inspect.type_info(shape), ""))
     except OSError as error:
         raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError(f"{path}: it is not UTF-8 text; save it as UTF-8") from None
     except RecursionError:
         raise InputError(f"{path}: it is nested too deeply") from None
-    except (msgspec.ValidationError, ValueError) as error:
-        raise InputError(f"{path}: {_reworded(str(error))}") from None
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
@@ -57,52 +56,69 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 
 
 def time_zone(name: str) -> tzinfo:
-    """An IANA zone, in any letter case."""
+    """An IANA zone in any letter case, or a fixed offset such as UTC-05:00."""
+    if fixed := re.fullmatch(r"(?i)(?:UTC|GMT)? ?([+-])(1[0-4]|0?\d)(?::?([0-5]\d))?", name):
+        sign, hours, minutes = fixed.groups("0")
+        return timezone(int(f"{sign}1") * timedelta(hours=int(hours), minutes=int(minutes)))
     names = {known.casefold(): known for known in available_timezones()}
     if name.casefold() not in names:
         raise InputError(f"unknown time zone {name!r}; {did_you_mean(name, names.values())}")
     return ZoneInfo(names[name.casefold()])
 
 
-def _with_known_keys(value: Any, kind: inspect.Type, where: str) -> Any:
-    """Lower-case the keys of every section, and refuse any that the section lacks."""
-    match kind, value:
-        case inspect.UnionType(types=options), _:
-            for option in options:
-                value = _with_known_keys(value, option, where)
-        case inspect.Metadata(type=inner), _:
-            return _with_known_keys(value, inner, where)
-        case inspect.CollectionType(item_type=inner), list():
-            return [_with_known_keys(item, inner, f"{where}[{n}]") for n, item in enumerate(value)]
-        case inspect.DictType(value_type=inner), dict():
-            return {
-                key: _with_known_keys(item, inner, f"{where}.{key}") for key, item in value.items()
-            }
-        case inspect.StructType(fields=fields), dict():
-            return _section(value, {field.encode_name: field.type for field in fields}, where)
-    return value
+class _Reader:
+    """Walks a TOML table beside its shape, so that an error can give the whole path of a key."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def read(self, value: Any, kind: inspect.Type, where: str) -> Any:
+        match kind, value:
+            case inspect.UnionType(types=options), _:
+                for option in options:
+                    value = self.read(value, option, where)
+            case inspect.Metadata(type=inner), _:
+                return self.read(value, inner, where)
+            case inspect.CollectionType(item_type=inner), list():
+                return [self.read(item, inner, f"{where}[{n}]") for n, item in enumerate(value)]
+            case inspect.DictType(value_type=inner), dict():
+                return {key: self.read(v, inner, f"{where}.{key}") for key, v in value.items()}
+            case inspect.StructType() as shape, dict():
+                return self._section(value, shape, where)
+        return value
+
+    def _section(self, table: dict[str, Any], shape: inspect.StructType, where: str) -> Any:
+        kinds = {field.encode_name: field.type for field in shape.fields}
+        section = {}
+        for written, value in table.items():
+            key, path = written.lower(), _joined(where, written)
+            if key not in kinds and key in _TOP_KEYS:
+                raise InputError(f"unknown key {path}; {key} belongs at the top of the file")
+            if key not in kinds:
+                raise InputError(f"unknown key {path}; {did_you_mean(key, kinds)}")
+            if key in section:
+                raise InputError(f"the key {path} is given twice")
+            section[key] = self.read(value, kinds[key], path)
+        try:
+            return msgspec.convert(section, shape.cls, dec_hook=self._decode)
+        except msgspec.ValidationError as error:
+            problem, _, key = str(error).partition(" - at `$.")
+            problem = re.sub(r"Object missing required field `(\w+)`", r"add the key \1", problem)
+            path = _joined(where, key.removesuffix("`"))
+            raise InputError(f"{path}: {problem}" if path else problem) from None
+
+    def _decode(self, kind: type, value: Any) -> Any:
+        if not isinstance(value, str):
+            raise InputError("expected text in quotes")
+        if kind is Path:
+            return self._folder / Path(value).expanduser()
+        if kind is tzinfo:
+            return time_zone(value)
+        return Secret(_secret_text(value, self._folder))
 
 
-def _section(table: dict[str, Any], kinds: dict[str, inspect.Type], where: str) -> dict[str, Any]:
-    section = {}
-    for written, value in table.items():
-        key, path = written.lower(), f"{where}.{written}".lstrip(".")
-        if key not in kinds:
-            raise InputError(f"unknown key {path}; {did_you_mean(key, kinds)}")
-        if key in section:
-            raise InputError(f"the key {path} is given twice")
-        section[key] = _with_known_keys(value, kinds[key], path)
-    return section
-
-
-def _decode(folder: Path, kind: type, value: Any) -> Any:
-    if not isinstance(value, str):
-        raise InputError("expected text in quotes")
-    if kind is Path:
-        return folder / Path(value).expanduser()
-    if kind is tzinfo:
-        return time_zone(value)
-    return Secret(_secret_text(value, folder))
+def _joined(where: str, key: str) -> str:
+    return ".".join(part for part in (where, key) if part)
 
 
 def _secret_text(written: str, folder: Path) -> str:
@@ -112,8 +128,3 @@ def _secret_text(written: str, folder: Path) -> str:
     if source == "env" and name not in os.environ:
         raise InputError(f"the environment variable {name} is not set")
     return os.environ[name] if source == "env" else written
-
-
-def _reworded(message: str) -> str:
-    message = re.sub(r"Object missing required field `(.*?)`", r"add the key \1", message)
-    return re.sub(r"(?s)(.*) - at `\$\.(.*)`", r"\2: \1", message)
