@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 log = logging.getLogger(__name__)
 
@@ -48,11 +49,16 @@ class Worker(ABC):
         self.wake()
 
     def join(self, timeout_s: float = 10.0) -> None:
-        self._thread.join(timeout_s)
+        if self._thread.ident is not None:
+            self._thread.join(timeout_s)
+
+    @property
+    def running(self) -> bool:
+        return self._thread.is_alive()
 
     @property
     def dead(self) -> bool:
-        return not (self.stopping or self._thread.is_alive())
+        return not (self.stopping or self.running)
 
     @property
     def stalled(self) -> bool:
@@ -63,3 +69,13 @@ class Worker(ABC):
             self.work()
         except Exception:
             log.exception("the %s thread died", self.name)
+
+
+def stop_all(workers: Sequence[Worker], timeout_s: float = 8.0) -> bool:
+    """Stop them together. False if any is still running when the time is up."""
+    deadline = time.monotonic() + timeout_s
+    for worker in workers:
+        worker.stop()
+    for worker in workers:
+        worker.join(max(deadline - time.monotonic(), 0))
+    return not any(worker.running for worker in workers)

@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from operator import attrgetter
 
+from msgspec.structs import replace
+
 from gateway.pipeline.checks import Checks
 from gateway.quantities import Quantities
 from gateway.records import Flag, Reading, Summary
@@ -21,8 +23,7 @@ def distinct(readings: Iterable[Reading]) -> list[Reading]:
         first = merged.setdefault(key, reading)
         if first is not reading:
             known = {name: value for name, value in first.values.items() if not math.isnan(value)}
-            values = first.values | reading.values | known
-            merged[key] = Reading(first.station, first.time, values, first.source, first.serviced)
+            merged[key] = replace(first, values=first.values | reading.values | known)
     return sorted(merged.values(), key=attrgetter("time", "source"))
 
 

@@ -1,0 +1,1 @@
+"""The pipeline at work, shared by the daemon, replays and imports."""

@@ -1,0 +1,144 @@
+"""Where readings and commands come in, and alarms go out without waiting for the disk."""
+
+import logging
+import math
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from gateway.alarms.messages import Event, Level, ProbeReport
+from gateway.alarms.watch import Watch
+from gateway.clock import Clock
+from gateway.config import Config
+from gateway.core.entry import Entry
+from gateway.records import Reading
+
+log = logging.getLogger(__name__)
+
+#: Polled readings wait this long for the rest of their bus, to share one commit.
+POLLED_WAIT_S = 3.0
+_MAX_WAITING = 50_000
+
+
+@dataclass(slots=True)
+class Tray:
+    """What has come in since the core loop last collected it."""
+
+    readings: list[Reading] = field(default_factory=list)
+    receipts: list[int] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    #: When it should be on disk, by `Clock.elapsed`.
+    due: float = math.inf
+    #: Once it is, every input up to this ticket may be acknowledged.
+    ticket: int = 0
+
+
+class Desk:
+    """Any thread may call it. Its lock is never held over I/O, so nothing can delay an alarm."""
+
+    def __init__(
+        self,
+        config: Config,
+        clock: Clock,
+        saved: Mapping[str, bytes],
+        dispatch: Callable[[Event], None],
+    ) -> None:
+        #: Called when the tray should be collected at once.
+        self.hurry: Callable[[], None] = lambda: None
+        self.taken = 0
+        #: Readings that only the alarms saw, because the core loop was stuck.
+        self.overflowed = 0
+        self._clock = clock
+        self._dispatch = dispatch
+        self._entry = Entry(config)
+        self._watch = Watch(config, clock.now(), saved)
+        self._lock = threading.Lock()
+        self._tray = Tray()
+
+    @contextmanager
+    def watch(self) -> Iterator[Watch]:
+        """Use the watch alone. What it decides is sent on as the block ends."""
+        with self._lock:
+            try:
+                yield self._watch
+            finally:
+                self._send_events()
+
+    def receive(
+        self,
+        readings: Sequence[Reading],
+        wait_s: float,
+        *,
+        history: Sequence[Reading] = (),
+        receipts: Sequence[int] = (),
+    ) -> int:
+        """Take readings, and `history` that may not move alarms. Returns their ticket."""
+        now, admit = self._clock.now(), self._entry.admit
+        with self._lock:
+            watch, tray = self._watch, self._tray
+            for reading in readings:
+                try:
+                    reading, believed = admit(reading)
+                    if watch.in_service(reading.station):
+                        reading = replace(reading, serviced=True)
+                    watch.see(reading, believed, now)
+                except Exception:  # a message that is sent again must not stop the watch for good
+                    log.exception("cannot judge a reading of %r", reading.station)
+                tray.readings.append(reading)
+            if history:
+                tray.readings += [admit(reading)[0] for reading in history]
+            if len(tray.readings) > _MAX_WAITING:
+                self.overflowed += len(tray.readings) - _MAX_WAITING
+                del tray.readings[_MAX_WAITING:]
+            self.taken += len(readings) + len(history)
+            tray.receipts += receipts
+            tray.due = min(tray.due, self._clock.elapsed() + wait_s)
+            tray.ticket += 1
+            if watch.events:
+                self._send_events()
+            return tray.ticket
+
+    def take(self, readings: Sequence[Reading]) -> None:
+        self.receive([replace(reading, stamped=True) for reading in readings], POLLED_WAIT_S)
+
+    def probe_reported(self, report: ProbeReport) -> None:
+        with self.watch() as watch:
+            watch.probe_reported(report, self._clock.now())
+
+    def relay_reported(self, station: str, aerator: str, running: bool | None) -> None:
+        with self.watch() as watch:
+            watch.relay_reported(station, aerator, running, self._clock.now())
+
+    def trouble(self, name: str, message: str | None, level: Level = Level.WARNING) -> None:
+        """Raise one of the gateway's own alarms, or with None clear it."""
+        with self.watch() as watch:
+            watch.gateway_trouble(name, message, self._clock.now(), level)
+
+    def store_now(self) -> None:
+        with self._lock:
+            self._tray.due = -math.inf
+        self.hurry()
+
+    @property
+    def ticket(self) -> int:
+        return self._tray.ticket
+
+    @property
+    def waiting(self) -> int:
+        return len(self._tray.readings)
+
+    def collect(self, *, final: bool = False) -> tuple[Tray, dict[str, bytes]]:
+        """Empty the tray. With it comes the watch's changed state, which it led to."""
+        with self._lock:
+            tray, self._tray = self._tray, Tray(ticket=self._tray.ticket)
+            return tray, self._watch.changes(final)
+
+    def _send_events(self) -> None:
+        events = self._watch.events[:]
+        self._watch.events.clear()
+        self._tray.events += events
+        for event in events:
+            self._dispatch(event)

@@ -1,0 +1,108 @@
+"""Tries a config, and every connection that it names."""
+
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from secrets import token_hex
+
+from paho.mqtt.reasoncodes import ReasonCode
+
+from gateway.clock import Clock
+from gateway.config import Config
+from gateway.config.services import InfluxDb, Mqtt
+from gateway.core.desk import Desk
+from gateway.errors import DeliveryError
+from gateway.mqtt.client import connect, new_client, tls_context
+from gateway.ports import MessageHandler
+from gateway.sinks.notify import senders
+from gateway.sinks.relays import Relays, coils
+from gateway.sources.modbus.buses import Buses
+from gateway.sources.uplinks import Uplinks
+
+#: What was tried, whether it is well (None for a caution), and the details.
+Finding = tuple[str, bool | None, str]
+
+_ANSWER_S = 10.0
+
+
+class _AbsentBroker:
+    def subscribe(self, topic_filter: str, handler: MessageHandler) -> None:
+        pass
+
+    def publish(self, topic: str, payload: bytes) -> bool:
+        return False
+
+
+def validate(config: Config) -> None:
+    """Raise InputError for whatever would keep a daemon from starting. Opens nothing."""
+    clock = Clock()
+    desk = Desk(config, clock, {}, lambda event: None)
+    broker = _AbsentBroker() if config.mqtt else None
+    Relays(config, clock, desk, Buses(config, clock, desk, broker, coils(config)), broker)
+    Uplinks(config)
+    senders(config)
+    if config.mqtt:
+        tls_context(config.mqtt)
+
+
+def findings(config: Config) -> Iterator[Finding]:
+    from gateway.sources.modbus.checkup import check_probes
+
+    yield "data_dir", *_data_dir(config)
+    yield from check_probes(config)
+    if config.mqtt:
+        yield "mqtt", *_broker(config.mqtt, Uplinks(config).topics)
+    else:
+        for name, station in config.stations.items():
+            if not station.probes:
+                yield name, None, "has no probes, and without [mqtt] nothing can reach it"
+    if config.influxdb:
+        yield "influxdb", *_influxdb(config, config.influxdb)
+    if contacts := senders(config):
+        yield "notify", True, f"{', '.join(contacts)}; try them with `pondwatch test-alarm`"
+    else:
+        yield "notify", None, "there are no contacts, so an alarm wakes nobody"
+
+
+def _data_dir(config: Config) -> tuple[bool | None, str]:
+    folder = config.data_dir
+    existing = next(path for path in (folder, *folder.parents) if os.path.exists(path))  # noqa: PTH110
+    if not (existing.is_dir() and os.access(existing, os.W_OK)):
+        return False, f"this user cannot write to {existing}"
+    free_mb = shutil.disk_usage(existing).free / 1e6
+    return free_mb >= config.storage.min_free_mb or None, f"{folder}, {free_mb:,.0f} MB free"
+
+
+def _broker(settings: Mqtt, topics: list[str]) -> tuple[bool, str]:
+    """Under a name of its own, so that a running daemon keeps its session."""
+    client = new_client(settings, f"pondwatch-check-{token_hex(3)}", mqtt5=False, persistent=False)
+    answers: list[list[ReasonCode]] = []
+    client.on_connect = lambda _client, _data, _flags, reason, _: answers.append([reason])
+    client.on_subscribe = lambda _client, _data, _mid, reasons, _: answers.append(reasons)
+    try:
+        with connect(client, settings):
+            client.subscribe([(topic, 1) for topic in topics])
+            deadline = time.monotonic() + _ANSWER_S
+            while len(answers) < 2 and time.monotonic() < deadline and not client.loop(0.1):
+                pass
+            client.disconnect()
+    except OSError as error:
+        return False, f"cannot reach {settings.url}: {error.strerror or error}"
+    if refusals := [reason for reasons in answers for reason in reasons if reason.is_failure]:
+        return False, f"{settings.url} refused us: {refusals[0]}; check the login and the ACL"
+    if len(answers) < 2:
+        return False, f"{settings.url} does not answer as a broker does; check the port and TLS"
+    return True, f"{settings.url}, listening on {', '.join(topics)}"
+
+
+def _influxdb(config: Config, settings: InfluxDb) -> tuple[bool, str]:
+    from gateway.sinks.influx import InfluxSink
+
+    sink = InfluxSink(config, settings)
+    try:
+        sink.try_a_line()
+        release = settings.version or sink.server.release()
+    except DeliveryError as error:
+        return False, str(error)
+    return True, f"version {release} took a point in {settings.database or settings.bucket}"

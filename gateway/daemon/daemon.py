@@ -1,0 +1,177 @@
+"""Wires the parts together, and supervises them until told to stop."""
+
+import logging
+import threading
+from contextlib import ExitStack
+
+from gateway.clock import Clock
+from gateway.config import Config
+from gateway.core.desk import Desk
+from gateway.daemon import systemd
+from gateway.daemon.console import LiveConsole
+from gateway.daemon.disk import Disk
+from gateway.daemon.dispatch import Dispatch
+from gateway.daemon.health import Health
+from gateway.daemon.keeper import Keeper, Observer
+from gateway.daemon.trainer import Trainer
+from gateway.mqtt.client import tls_context
+from gateway.mqtt.inbound import Inbound
+from gateway.mqtt.link import Link
+from gateway.sinks.courier import Courier
+from gateway.sinks.heartbeat import Heartbeat
+from gateway.sinks.relays import Relays, coils
+from gateway.sources.modbus.buses import Buses
+from gateway.sources.uplinks import Uplinks
+from gateway.store.lock import sole_use
+from gateway.store.outbox import Outbox
+from gateway.store.store import Store
+from gateway.web.server import WebServer
+from gateway.workers import Worker, stop_all
+
+log = logging.getLogger(__name__)
+
+
+class ThreadDiedError(RuntimeError):
+    """The daemon stops rather than stay up deaf, so that systemd starts it again."""
+
+
+class Daemon:
+    """Takes the data folder when made, and gives it back when `run` returns."""
+
+    def __init__(
+        self, config: Config, clock: Clock | None = None, observer: Observer | None = None
+    ) -> None:
+        self.ready = threading.Event()
+        #: The page's address, if it is being served.
+        self.url: str | None = None
+        self._config = config
+        self._clock = clock or Clock()
+        self._stopping = threading.Event()
+        self._reloading = False
+        with ExitStack() as resources:
+            resources.enter_context(sole_use(config.data_dir))
+            self._store = Store(config.data_dir)
+            resources.callback(self._store.close)
+            self._wire(observer)
+            self._resources = resources.pop_all()
+
+    def run(self) -> None:
+        with self._resources:
+            try:
+                self._start()
+                self._supervise()
+            finally:
+                self._shut_down()
+
+    def stop(self, *, reloading: bool = False) -> None:
+        """Unless another daemon follows at once, aerators are left running: DO will be unknown."""
+        self._reloading = reloading
+        self._stopping.set()
+
+    def _wire(self, observer: Observer | None) -> None:
+        config, clock, archive = self._config, self._clock, self._store.archive
+        outbox = Outbox(config.storage.max_outbox_mb * 1e6)
+        dispatch = self._dispatch = Dispatch(config, outbox)
+        disk = Disk(self._store, outbox)
+        disk.open()
+        desk = self._desk = Desk(
+            config, clock, disk.load(lambda: archive.state("watch")), dispatch.event
+        )
+        self._trainer = Trainer(config, clock, disk.load(lambda: archive.state("trainer")))
+        keeper = self._keeper = Keeper(
+            config, clock, disk, outbox, desk, dispatch, self._trainer, observer
+        )
+
+        uplinks, link, influx = Uplinks(config), None, None
+        self._sinks: list[Link | Courier] = [*dispatch.messengers]
+        if config.mqtt and dispatch.mqtt:
+            tls_context(config.mqtt)
+            inbound = Inbound(uplinks, desk, clock, keeper.farm.sampler.open.receipts)
+            link = Link(config, config.mqtt, uplinks.topics, inbound, dispatch.mqtt.lanes)
+            keeper.settle = link.settle
+            self._sinks.append(link)
+        if config.influxdb and dispatch.influx:
+            from gateway.sinks.influx import InfluxSink
+
+            influx = InfluxSink(config, config.influxdb)
+            self._sinks.append(Courier("influxdb", dispatch.influx.lanes, influx.send))
+
+        buses = Buses(config, clock, desk, link, coils(config))
+        relays = self._relays = Relays(config, clock, desk, buses, link)
+        dispatch.switch = relays.set
+        self._sources: list[Worker] = [relays, *buses.workers]
+        if config.notify.heartbeat_url:
+            self._sources.append(Heartbeat(config, lambda: not self._health.stalled))
+
+        self.console = LiveConsole(config, clock, desk, keeper, lambda: self._health.counters())
+        page_problem = self._open_page() if config.web.enabled else None
+        self._workers = [keeper, *self._sinks, *self._sources]
+        self._health: Health = Health(
+            config,
+            clock.speed,
+            desk,
+            disk,
+            outbox,
+            keeper,
+            self._trainer,
+            uplinks,
+            self._sinks,
+            self._workers,
+            influx,
+            page_problem,
+        )
+        keeper.stepped = lambda: dispatch.health(self._health.counters(), clock.now())
+
+    def _open_page(self) -> str | None:
+        """A port that is taken must not stop the alarms, so this returns the problem."""
+        try:
+            page = WebServer(self._config, self.console)
+        except OSError as error:
+            return f"The page cannot listen on {self._config.web.listen}: {error.strerror}."
+        self._sources.append(page)
+        self.url = page.url
+        return None
+
+    def _start(self) -> None:
+        self._keeper.measure_free_space()
+        self._dispatch.health(self._health.counters(), self._clock.now())
+        with self._desk.watch() as watch:
+            if self._dispatch.mqtt:
+                for alarm in watch.announce():
+                    self._dispatch.mqtt.alarm(alarm)
+        for worker in self._workers:
+            worker.start()
+        self._trainer.start()
+        page = f"; the page is at {self.url}" if self.url else ""
+        log.info("watching %s%s", self._config.site, page)
+        systemd.notify("READY=1")
+        self.ready.set()
+
+    def _supervise(self) -> None:
+        while not self._stopping.wait(max(1 / self._clock.speed, 0.02)):
+            if dead := [worker.name for worker in self._workers if worker.dead]:
+                raise ThreadDiedError(f"stopping, because a thread died: {', '.join(dead)}")
+            step = self._keeper.timekeeper.notice_step()
+            with self._desk.watch() as watch:
+                if step:
+                    watch.shift(step)
+                watch.tick(self._clock.now())
+            if step:
+                self._trainer.reschedule()
+            if self._health.disk_hangs:
+                self._keeper.settle(self._desk.ticket)
+            self._health.raise_alarms()
+            if not self._health.stalled:
+                systemd.notify("WATCHDOG=1")
+
+    def _shut_down(self) -> None:
+        self._trainer.stop()
+        if self._relays.running and not self._reloading:
+            self._relays.hand_over()
+        stop_all(self._sources)
+        if not stop_all([self._keeper]):
+            return
+        self._keeper.finish()
+        stop_all(self._sinks)
+        # Again, for what the sinks delivered and what arrived while they were leaving.
+        self._keeper.finish()

@@ -1,0 +1,92 @@
+"""Commits the store and the outbox, and carries on when the disk does not."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from gateway.store.outbox import Outbox
+from gateway.store.store import STORE_ERRORS, Store, is_damage
+
+log = logging.getLogger(__name__)
+
+_RETRY_S = 5.0
+
+Result = TypeVar("Result")
+
+
+class Disk:
+    def __init__(self, store: Store, outbox: Outbox) -> None:
+        self.store = store
+        #: Why nothing is being stored.
+        self.problem: str | None = None
+        #: Where a damaged store was put.
+        self.set_aside: str | None = None
+        #: When the commit under way began, by `time.monotonic`.
+        self.busy_since: float | None = None
+        #: What is in memory has run ahead of the store, and must be worked out again from it.
+        self.out_of_step = False
+        self._outbox = outbox
+        self._retry_at = 0.0
+
+    def open(self) -> None:
+        for _ in range(2):  # the second time on a new store, if the first was damaged
+            if not self.store.is_open:
+                try:
+                    self._open()
+                except STORE_ERRORS as error:
+                    self.failed(error)
+
+    def load(self, read: Callable[[], Result]) -> Result:
+        """Read from the store; if that fails, from a new or an empty one."""
+        try:
+            return read()
+        except STORE_ERRORS as error:
+            self.failed(error)
+            self.store.close()
+            if is_damage(error):
+                self.open()
+            return read()
+
+    def commit(self) -> None:
+        if self.problem:
+            self.store.forget_derived()
+            if time.monotonic() < self._retry_at:
+                return
+        self.busy_since = time.monotonic()
+        try:
+            if not self.store.is_open:
+                self._open()
+            with self._outbox.saving() as also:
+                self.store.commit(also)
+            self._outbox.refill(self.store.archive.connection)
+        except STORE_ERRORS as error:
+            self.failed(error)
+        else:
+            if self.problem:
+                log.warning("the store is being written again")
+                self.problem, self.out_of_step = None, True
+        finally:
+            self.busy_since = None
+
+    def failed(self, error: Exception) -> None:
+        if self.problem != str(error):
+            log.error("cannot use %s: %s", self.store.path, error)
+        self.problem = str(error)
+        self._retry_at = time.monotonic() + _RETRY_S
+        if is_damage(error):
+            try:
+                self.set_aside = str(self.store.set_aside())
+            except OSError as failure:
+                log.error("cannot set the damaged store aside: %s", failure.strerror)
+            else:
+                log.error("the damaged store is now in %s; starting a new one", self.set_aside)
+                self._retry_at = 0.0
+
+    def _open(self) -> None:
+        self.store.open()
+        try:
+            self._outbox.resume(self.store.archive.connection)
+        except STORE_ERRORS:
+            self.store.close()
+            raise

@@ -1,0 +1,66 @@
+"""Sends each result to the sinks that want it. It only fills the outbox, so it never waits."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+
+import msgspec
+
+from gateway.alarms.messages import AlarmEvent, Event, Notice, Switch
+from gateway.config import Config
+from gateway.records import Forecast, Sample, Skill
+from gateway.sinks.courier import Courier
+from gateway.sinks.influx_lines import InfluxFeed
+from gateway.sinks.mqtt import MqttFeed
+from gateway.sinks.notify import senders
+from gateway.store.outbox import Lane, Outbox
+
+
+class Dispatch:
+    def __init__(self, config: Config, outbox: Outbox) -> None:
+        self.influx = InfluxFeed(config, outbox) if config.influxdb else None
+        self.mqtt = MqttFeed(config, outbox) if config.mqtt else None
+        #: Hands a decision to the relays.
+        self.switch: Callable[[Switch], None] = lambda switch: None
+        self.messengers: list[Courier] = []
+        self._contacts: dict[str, Lane] = {}
+        for contact, send in senders(config).items():
+            lane = self._contacts[contact] = outbox.lane(f"notify/{contact}")
+            self.messengers.append(Courier(f"notify {contact}", [lane], partial(_notify, send)))
+
+    def event(self, event: Event) -> None:
+        match event:
+            case AlarmEvent():
+                if self.mqtt:
+                    self.mqtt.alarm(event.alarm)
+                if self.influx:
+                    self.influx.alarm(event)
+            case Notice() if event.contact in self._contacts:
+                self._contacts[event.contact].put(msgspec.json.encode(event), key=event.subject)
+            case Switch():
+                self.switch(event)
+                if self.influx:
+                    self.influx.switch(event)
+
+    def samples(self, station: str, samples: Sequence[Sample]) -> None:
+        for feed in (self.mqtt, self.influx):
+            if feed:
+                feed.samples(station, samples)
+
+    def forecast(self, forecast: Forecast) -> None:
+        for feed in (self.mqtt, self.influx):
+            if feed:
+                feed.forecast(forecast)
+
+    def record(self, station: str, skills: Sequence[Skill], time: float) -> None:
+        if self.mqtt:
+            self.mqtt.record(station, skills)
+        if self.influx:
+            self.influx.record(station, skills, time)
+
+    def health(self, counters: Mapping[str, float], time: float) -> None:
+        if self.influx:
+            self.influx.health(counters, time)
+
+
+def _notify(send: Callable[[Sequence[Notice]], None], payloads: Sequence[bytes]) -> None:
+    send([msgspec.json.decode(payload, type=Notice) for payload in payloads])

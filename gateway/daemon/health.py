@@ -1,0 +1,134 @@
+"""The gateway's own figures and alarms."""
+
+import math
+import resource
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from gateway.alarms.messages import Level
+from gateway.config import Config
+from gateway.core.desk import Desk
+from gateway.daemon.disk import Disk
+from gateway.daemon.keeper import Keeper
+from gateway.daemon.trainer import Trainer
+from gateway.mqtt.link import Link
+from gateway.sinks.courier import Courier
+from gateway.sources.uplinks import Uplinks
+from gateway.store.outbox import Outbox
+from gateway.times import HOUR, MINUTE
+from gateway.workers import Worker
+
+if TYPE_CHECKING:
+    from gateway.sinks.influx import InfluxSink
+
+#: A commit that takes longer than this counts as a failed disk.
+DISK_PATIENCE_S = 10.0
+# A receiver may be away this long before anyone is told. Nothing is lost meanwhile.
+_RECEIVER_PATIENCE_S = {"mqtt": 5 * MINUTE, "influxdb": 30 * MINUTE}
+_CONTACT_PATIENCE_S = 5 * MINUTE
+# Alarms about a loss stay on this long after the last one.
+_LOSS_SHOWN_S = HOUR
+
+
+@dataclass
+class Health:
+    config: Config
+    speed: float
+    desk: Desk
+    disk: Disk
+    outbox: Outbox
+    keeper: Keeper
+    trainer: Trainer
+    uplinks: Uplinks
+    receivers: Sequence[Link | Courier]
+    workers: Sequence[Worker]
+    influx: "InfluxSink | None"
+    page_problem: str | None
+    _started: float = field(default_factory=time.monotonic)
+    _counts: dict[str, tuple[int, float]] = field(default_factory=dict)
+
+    @property
+    def disk_hangs(self) -> bool:
+        since = self.disk.busy_since
+        return since is not None and time.monotonic() - since > DISK_PATIENCE_S
+
+    @property
+    def stalled(self) -> list[str]:
+        return [worker.name for worker in self.workers if worker.stalled or worker.dead]
+
+    def counters(self) -> dict[str, float]:
+        return {
+            "readings": self.desk.taken,
+            "refused": self.uplinks.refused,
+            "dropped_fields": self.uplinks.dropped_fields,
+            "outbox": self.outbox.waiting,
+            "not_stored": self._lost + self._held,
+            "disk_free_mb": round(self.keeper.free_mb, 1),
+            "memory_mb": round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, 1),
+            "uptime_s": round(time.monotonic() - self._started),
+        }
+
+    def raise_alarms(self) -> None:
+        self.desk.trouble("disk", self._disk_trouble(), Level.CRITICAL)
+        stalled = ", ".join(self.stalled)
+        self.desk.trouble("stalled", f"Stuck: {stalled}." if stalled else None, Level.CRITICAL)
+        for name, message in (*self._conditions(), *self._receiver_troubles()):
+            self.desk.trouble(name, message)
+        for name, count, message in self._losses():
+            self.desk.trouble(name, self._recent(name, count, message))
+
+    @property
+    def _lost(self) -> int:
+        return self.disk.store.lost + self.desk.overflowed + self.keeper.farm.sampler.open.refused
+
+    @property
+    def _held(self) -> int:
+        failing = self.disk.problem or self.disk_hangs
+        return self.disk.store.waiting_readings + self.desk.waiting if failing else 0
+
+    def _disk_trouble(self) -> str | None:
+        problem = "it does not answer" if self.disk_hangs else self.disk.problem
+        lost = self.disk.store.lost + self.desk.overflowed
+        if problem:
+            return f"The disk has failed ({problem}): {self._held + lost} readings are not stored."
+        return self._recent("disk", lost, f"The disk failed, and {lost} readings were not stored.")
+
+    def _conditions(self) -> Iterator[tuple[str, str | None]]:
+        free, fault, training = self.keeper.free_mb, self.keeper.fault, self.trainer.problem
+        low = free < self.config.storage.min_free_mb
+        yield "disk_space", f"Only {free:.0f} MB of disk are free." if low else None
+        yield "clock", self.keeper.timekeeper.problem
+        yield "pipeline", fault and f"Samples and forecasts have stopped: {fault}"
+        yield "training", training and f"Training failed, and the old models stay: {training}"
+        yield "page", self.page_problem
+
+    def _losses(self) -> Iterator[tuple[str, int, str]]:
+        """Each alarm's name, the count behind it, and its message."""
+        folder, dropped = self.disk.set_aside, self.outbox.dropped
+        flood = self.keeper.farm.sampler.open.refused
+        yield "store", bool(folder), f"The store was damaged, and is kept in {folder}."
+        yield "outbox", dropped, f"The outbox is full: {dropped} unsent outputs were dropped."
+        yield "flood", flood, f"A station sends too fast: {flood} readings were not stored."
+        if self.influx:
+            count, reason = self.influx.refused, self.influx.refusal
+            yield "influxdb_refusals", count, f"InfluxDB refused {count} lines: {reason}"
+
+    def _receiver_troubles(self) -> Iterator[tuple[str, str | None]]:
+        troubles: dict[str, list[str]] = {}
+        for receiver in self.receivers:
+            waited = (time.monotonic() - receiver.failing_since) * self.speed
+            patience = _RECEIVER_PATIENCE_S.get(receiver.name, _CONTACT_PATIENCE_S)
+            found = troubles.setdefault(receiver.name.split()[0], [])
+            if receiver.problem and waited > patience:
+                found.append(f"{receiver.name}: {receiver.problem}.")
+        return ((name, " ".join(found) or None) for name, found in troubles.items())
+
+    def _recent(self, name: str, count: int, message: str) -> str | None:
+        """The message, for as long as the count has risen lately."""
+        known, rose = self._counts.get(name, (0, -math.inf))
+        if count != known:
+            rose = time.monotonic()
+            self._counts[name] = count, rose
+        return message if (time.monotonic() - rose) * self.speed < _LOSS_SHOWN_S else None

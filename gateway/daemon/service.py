@@ -1,0 +1,62 @@
+"""Runs the daemon as a service: signals stop it, or reload its config."""
+
+import logging
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from queue import SimpleQueue
+
+from gateway.clock import Clock
+from gateway.config import Config
+from gateway.config.load import load_config
+from gateway.daemon import systemd
+from gateway.daemon.checkup import validate
+from gateway.daemon.daemon import Daemon
+from gateway.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+def serve(config_path: Path, clock: Clock | None = None) -> None:
+    # Unlike an Event, a SimpleQueue is safe to use from a signal handler.
+    news: SimpleQueue[int | None] = SimpleQueue()
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda received, _frame: news.put(received))
+    config = load_config(config_path)
+    daemon = Daemon(config, clock)
+    while wanted := _run_until_told(daemon, config_path, news):
+        try:
+            daemon, config = Daemon(wanted, clock), wanted
+            log.info("reloaded %s", config_path)
+        except InputError as error:
+            log.error("keeping the old config: %s", error)
+            daemon = Daemon(config, clock)
+    log.info("stopped")
+
+
+def _run_until_told(daemon: Daemon, path: Path, news: SimpleQueue[int | None]) -> Config | None:
+    """Returns the config to go on with after a reload."""
+    with ThreadPoolExecutor(1, "supervisor") as thread:
+        running = thread.submit(daemon.run)
+        running.add_done_callback(lambda _: news.put(None))
+        wanted = None
+        while not running.done():
+            number = news.get()
+            if number == signal.SIGHUP and not (wanted := _reread(path)):
+                continue
+            if number:
+                systemd.notify("RELOADING=1" if wanted else "STOPPING=1")
+                daemon.stop(reloading=wanted is not None)
+                break
+        running.result()
+    return wanted
+
+
+def _reread(path: Path) -> Config | None:
+    try:
+        config = load_config(path)
+        validate(config)
+    except InputError as error:
+        log.error("keeping the old config: %s", error)
+        return None
+    return config

@@ -1,0 +1,111 @@
+"""Copes with a wall clock that is wrong at boot, or that steps."""
+
+import logging
+import math
+from collections import deque
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from gateway.clock import Clock
+from gateway.config import Config
+from gateway.core.farm import Farm, Results
+from gateway.store.archive import Archive
+from gateway.store.store import Store
+from gateway.times import HOUR, MINUTE, STEP, iso, last_sample_time
+
+log = logging.getLogger(__name__)
+
+# After booting behind, windows stay open this long in the hope of a time server.
+_LONGEST_HOLD_S = 2 * HOUR
+_STEP_SHOWN_S = HOUR
+
+
+class Timekeeper:
+    """`notice_step` belongs to the supervising thread, and `put_right` to the core loop."""
+
+    def __init__(self, config: Config, clock: Clock, archive: Archive) -> None:
+        self._config = config
+        self._clock = clock
+        self._started = clock.elapsed()
+        self._offset = clock.now() - self._started
+        self._started_at = clock.now()
+        self._stored_until = max(archive.newest_measured(name) or 0 for name in config.stations)
+        self._behind = self._started_at < self._stored_until - STEP
+        self._steps: deque[float] = deque()
+        self._never_stepped = True
+        # A fast clock moves far between our two looks at it.
+        self._smallest_step = max(MINUTE, 2 * clock.speed)
+        self._last_step = (-math.inf, 0.0)
+
+    def notice_step(self) -> float:
+        """How far the clock has stepped since last asked, or 0."""
+        elapsed = self._clock.elapsed()
+        offset = self._clock.now() - elapsed
+        step, self._offset = offset - self._offset, offset
+        if abs(step) < self._smallest_step:
+            return 0.0
+        log.warning("the clock stepped by %+.0f s", step)
+        self._steps.append(step)
+        self._last_step = elapsed, step
+        return step
+
+    @property
+    def stepped(self) -> bool:
+        return bool(self._steps)
+
+    @property
+    def holding(self) -> bool:
+        """Whether windows should stay open, so that their readings can still be re-timed."""
+        elapsed = self._clock.elapsed()
+        unnoticed = abs(self._clock.now() - elapsed - self._offset)
+        if self._steps or unnoticed >= self._smallest_step:
+            return True
+        return self._still_behind and elapsed - self._started < _LONGEST_HOLD_S
+
+    @property
+    def problem(self) -> str | None:
+        if self._still_behind:
+            stored = iso(self._stored_until, self._config.timezone)
+            return f"The gateway's clock is behind samples already stored, up to {stored}. Set it."
+        when, step = self._last_step
+        if self._clock.elapsed() - when < _STEP_SHOWN_S and abs(step) > STEP:
+            return (
+                f"The gateway's clock stepped by {step / HOUR:+.1f} hours. Check that it is right."
+            )
+        return None
+
+    def put_right(self, farm: Farm, store: Store) -> Iterator[Results]:
+        """Commit the store after each result."""
+        while self._steps:
+            step = self._steps.popleft()
+            if step < 0:
+                farm.sampler.rewind(last_sample_time(self._clock.now()))
+            elif self._never_stepped:
+                # A Pi has no clock of its own: it boots behind, and then hears the true time.
+                yield from self._redate(farm, store, step)
+            self._never_stepped = False
+
+    @property
+    def _still_behind(self) -> bool:
+        return self._behind and self._clock.now() < self._stored_until
+
+    def _redate(self, farm: Farm, store: Store, step: float) -> Iterator[Results]:
+        """Move what we stamped and still hold. What has closed already can only be flagged."""
+        sampler, start = farm.sampler, self._started_at
+        # Readings from after the step carry the true time already.
+        stepped_at = start + self._last_step[0] - self._started
+        moved, misdated = [], set()
+        for station in list(sampler.open.stations(math.inf)):
+            for stamp in sampler.open.stamps(station, math.inf):
+                for reading in sampler.open.take(station, stamp, reopen=True):
+                    if reading.stamped and start <= reading.time <= stepped_at:
+                        misdated.add(station)
+                        reading = replace(reading, time=reading.time + step)
+                    moved.append(reading)
+        sampler.open.add(moved)
+        store.restart_journal(sampler.open.whole_page())
+        yield Results()
+        if not self._behind:
+            for station in sorted(misdated & self._config.stations.keys()):
+                yield Results({station: sampler.doubt(station, start, farm.models)})

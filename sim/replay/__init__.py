@@ -1,0 +1,1 @@
+"""Runs recordings through the daemon's pipeline on a virtual clock."""

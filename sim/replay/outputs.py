@@ -1,0 +1,93 @@
+"""Writes a replay's three CSV files, and counts what went into them."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from datetime import datetime, timedelta, tzinfo
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import TextIO
+
+from gateway.alarms.messages import AlarmEvent, Event, Notice
+from gateway.core.farm import Results
+from gateway.records import Sample
+from gateway.sinks.spreadsheet import csv_cell
+from gateway.times import STEP, iso
+
+
+class Outputs(ExitStack):
+    def __init__(self, folder: Path, zone: tzinfo, horizons: Sequence[int]) -> None:
+        super().__init__()
+        #: By station and then origin, or alarm.
+        self.samples: Counter[tuple[str, str]] = Counter()
+        self.raised: Counter[tuple[str, str]] = Counter()
+        self.forecasts: Counter[str] = Counter()
+        #: By the date on which the night began, counting from noon to noon.
+        self.pages: Counter[str] = Counter()
+        #: Pages sent again, since in a replay nobody acknowledges.
+        self.repeats = 0
+        self._zone = zone
+        self._columns = [ahead // STEP - 1 for ahead in horizons]
+        self._horizons = horizons
+        self._issued: dict[str, int] = {}
+        self._last_page = -math.inf
+        self._time = lru_cache(4096)(lambda time: iso(time, zone))
+        self._name = cache(csv_cell)
+        folder.mkdir(parents=True, exist_ok=True)
+        self._samples = self._open(
+            folder / "samples.csv", "time,station,quantity,value,measured,origin,flag,min,max"
+        )
+        self._forecasts = self._open(
+            folder / "forecasts.csv", "based_on,station,quantity,time,p10,p50,p90"
+        )
+        self._alarms = self._open(folder / "alarms.csv", "time,station,alarm,event,level,value")
+
+    def event(self, event: Event) -> None:
+        if isinstance(event, AlarmEvent):
+            alarm = event.alarm
+            self._alarms.write(
+                f"{self._time(event.time)},{self._name(alarm.station)},{alarm.name},"
+                f"{event.event},{alarm.level},{_number(alarm.value)}\n"
+            )
+            self.raised[alarm.station, alarm.name] += event.event == "raised"
+        elif isinstance(event, Notice) and event.page and event.time > self._last_page:
+            self._last_page = event.time  # several contacts hear of one thing at one moment
+            evening = datetime.fromtimestamp(event.time, self._zone) - timedelta(hours=12)
+            self.pages[evening.date().isoformat()] += not event.repeat
+            self.repeats += event.repeat
+
+    def results(self, results: Results) -> None:
+        for forecast in results.forecasts:
+            station, based_on = forecast.station, forecast.based_on
+            if based_on <= self._issued.get(station, -math.inf):
+                continue
+            self._issued[station] = based_on
+            self.forecasts[station] += 1
+            start = f"{self._time(based_on)},{self._name(station)}"
+            times = [self._time(based_on + ahead) for ahead in self._horizons]
+            self._forecasts.writelines(
+                f"{start},{quantity},{time},{low:.7g},{median:.7g},{high:.7g}\n"
+                for quantity, band in forecast.bands.items()
+                for time, (low, median, high) in zip(
+                    times, band.T[self._columns].tolist(), strict=True
+                )
+            )
+
+    def final_samples(self, samples: Iterable[Sample]) -> None:
+        for sample in samples:
+            self.samples[sample.station, sample.origin] += 1
+            self._samples.write(
+                f"{self._time(sample.time)},{self._name(sample.station)},{sample.quantity},"
+                f"{_number(sample.value)},{_number(sample.measured)},{sample.origin},"
+                f"{sample.flag:d},{_number(sample.minimum)},{_number(sample.maximum)}\n"
+            )
+
+    def _open(self, path: Path, header: str) -> TextIO:
+        file = self.enter_context(path.open("w", encoding="utf-8", newline=""))
+        file.write(f"{header}\n")
+        return file
+
+
+def _number(value: float | None) -> str:
+    return "" if value is None or math.isnan(value) else f"{value:.10g}"

@@ -1,0 +1,114 @@
+"""Drives a farm through recorded readings, as fast as it will go."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping
+from itertools import groupby
+from operator import attrgetter
+from typing import Protocol
+
+from gateway.alarms.messages import Event
+from gateway.clock import Clock
+from gateway.config import Config
+from gateway.core import training
+from gateway.core.desk import Desk
+from gateway.core.farm import Farm, Results
+from gateway.pipeline.series import MEMORY_S
+from gateway.records import Reading
+from gateway.store.store import Store
+from gateway.times import MINUTE, STEP, last_sample_time, sample_time
+
+_TICK_S = 5 * MINUTE
+
+
+class Audience(Protocol):
+    def event(self, event: Event) -> None: ...
+
+    def results(self, results: Results) -> None: ...
+
+
+class VirtualClock(Clock):
+    """Stands still until it is set."""
+
+    def __init__(self, time: float) -> None:
+        self.time = time
+
+    def now(self) -> float:
+        return self.time
+
+    def elapsed(self) -> float:
+        return self.time
+
+
+class Player:
+    """Each station is watched from its first reading to its last, as given in `spans`."""
+
+    def __init__(
+        self,
+        config: Config,
+        store: Store,
+        spans: Mapping[str, tuple[float, float]],
+        audience: Audience,
+    ) -> None:
+        start = min(first for first, _ in spans.values())
+        self._config = config
+        self._store = store
+        self._audience = audience
+        self._clock = VirtualClock(start)
+        self._desk = Desk(config, self._clock, {}, audience.event)
+        self.farm = Farm(config, store, self._desk, {}, sample_time(start) - STEP)
+        self._schedule = training.TrainingSchedule()
+        self._next_tick = last_sample_time(start)
+        self._waiting = set(spans)
+        self._ends = deque(sorted((sample_time(last), name) for name, (_, last) in spans.items()))
+        with self._desk.watch() as watch:
+            for name in config.stations:
+                watch.pause(name, True, start)
+
+    def play(self, readings: Iterable[Reading], progress: Callable[[int], None]) -> None:
+        """Take readings in time order, and close the last window."""
+        for time, group in groupby(readings, attrgetter("time")):
+            batch = list(group)
+            self.take(time, batch)
+            progress(len(batch))
+        self.run_until(sample_time(self._clock.time) + 1)
+
+    def take(self, time: float, readings: list[Reading]) -> None:
+        self.run_until(time)
+        self._clock.time = time
+        if begun := self._waiting.intersection(reading.station for reading in readings):
+            self._waiting -= begun
+            with self._desk.watch() as watch:
+                for name in sorted(begun):
+                    watch.pause(name, False, time)
+        self._desk.receive(readings, 0)
+        self.farm.sampler.open.add(self._desk.collect()[0].readings)
+
+    def run_until(self, time: float) -> None:
+        """Do all that falls due before that time."""
+        quiet_after = self._clock.time + MEMORY_S
+        while self._next_tick < time:
+            now = self._clock.time = max(self._next_tick, self._clock.time)
+            if self._next_tick % STEP == 0 and self._next_tick > self.farm.sampler.until:
+                self._close(self._next_tick)
+            with self._desk.watch() as watch:
+                watch.tick(now)
+            self._next_tick += _TICK_S
+            if self._next_tick > quiet_after:
+                self._next_tick = max(self._next_tick, last_sample_time(time))
+
+    def _close(self, until: int) -> None:
+        farm = self.farm
+        for results in farm.advance(until, until):
+            self._store.commit()
+            self._audience.results(results)
+            for station, samples in results.samples.items():
+                self._schedule.note(station, samples)
+        while self._ends and self._ends[0][0] <= until:
+            station = self._ends.popleft()[1]
+            farm.retire(station)
+            with self._desk.watch() as watch:
+                watch.pause(station, True, until)
+        if self._schedule.due(until, farm.models):
+            self._schedule.begin(until)
+            trained = training.train(self._store.archive, self._config, farm.models, until)
+            farm.models = farm.models | trained
