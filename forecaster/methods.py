@@ -24,6 +24,16 @@ SEARCHES: dict[str, Search | None] = {
 }
 
 
+def named_search(method: str, effort: float = EFFORT) -> Search | None:
+    search = SEARCHES[method_name(method)]
+    return search and replace(search, effort=effort)
+
+
+def usual_trainer(shape: Shape) -> Trainer:
+    """Levenberg-Marquardt while its matrix is small, and Adam beyond."""
+    return LevenbergMarquardt(decay=1e-4) if shape.size <= 400 else Adam()
+
+
 def train(
     x: Array,
     y: Array,
@@ -42,15 +52,10 @@ def train(
 
     A `start` with the right inputs and outputs is refined instead of searching afresh.
     """
-    search = SEARCHES[method_name(method)]
+    search = named_search(method, effort)
     examples = Examples.of(x, y, weights, loss)
     shape = Shape(x.shape[1], hidden, examples.y.shape[1], bypass)
     rng = np.random.default_rng(seed)
     if start is None or replace(start.shape, hidden=hidden) != shape:
-        if search is None:
-            start = Network.random(shape, rng)
-        else:
-            start = replace(search, effort=effort)(shape, examples, rng).network
-    if trainer is None:
-        trainer = LevenbergMarquardt(decay=1e-5) if shape.size <= 400 else Adam()
-    return trainer(start, examples, rng).network
+        start = search(shape, examples, rng).network if search else Network.random(shape, rng)
+    return (trainer or usual_trainer(shape))(start, examples, rng).network

@@ -2,6 +2,7 @@
 
 METHOD_NAMES = ("bp", "pso-bp", "apso-bp", "ga-bp", "ga-lm", "woa-bp", "ga-woa-bp")
 DEFAULT_METHOD = "pso-bp"
+YEARLY_METHOD_NAMES = ("default", "hja-bpnn", "rsbp", "bp", "gm11", "last-year", "trend")
 
 
 def method_name(text: str) -> str:

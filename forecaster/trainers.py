@@ -50,7 +50,7 @@ class Momentum:
         curve: list[float] = []
         while len(curve) < self.steps and lowest > self.goal:
             gradient = network.gradient(examples.x, units, examples.pull(outputs))
-            velocity = self.momentum * velocity - rate * (1 - self.momentum) * gradient
+            velocity = self.momentum * velocity - rate * gradient
             trial = Network(network.shape, network.weights + velocity)
             trial_units, trial_outputs = trial.forward(examples.x)
             trial_cost = examples.cost(trial_outputs)

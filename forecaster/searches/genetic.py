@@ -62,9 +62,12 @@ def structure_genetic(
 
 
 def _roulette(scores: Array, rng: np.random.Generator) -> Array:
-    """A mate for each member, drawn with a chance inverse to its loss."""
-    wheel = np.cumsum(1 / (scores + 1e-12))
-    return wheel.searchsorted(wheel[-1] * rng.random(len(scores)))
+    """A mate for each member, drawn with a chance inverse to its rank.
+
+    By rank and not by loss, since losses soon lie too close together to select anything.
+    """
+    wheel = np.cumsum(1 / np.arange(1, len(scores) + 1))
+    return np.asarray(scores.argsort()[wheel.searchsorted(wheel[-1] * rng.random(len(scores)))])
 
 
 def _blend(genes: Array, mates: Array, crossed: Array, rng: np.random.Generator) -> Array:
