@@ -1,0 +1,29 @@
+"""The options of the commands that read a plain table."""
+
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gateway.cli.options import EXISTING_FILE
+
+
+def table_argument(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds FILE and the options that choose its columns, and passes the table on as `columns`."""
+
+    @click.argument("file", type=EXISTING_FILE)
+    @click.option("--factors", multiple=True, metavar="A,B", help="Use only these columns.")
+    @click.option("--ignore", multiple=True, metavar="A,B", help="Leave these columns out.")
+    @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark in 1,234.")
+    @click.option("--sheet", metavar="NAME", help="The sheet of a workbook to read.")
+    @wraps(command)
+    def with_table(file: Path, decimal: str | None, sheet: str | None, **others: Any) -> None:
+        from gateway.sources.files import FileOptions, read_table
+        from gateway.studies.columns import Columns
+
+        table = read_table(file, FileOptions(decimal=decimal, sheet=sheet))
+        command(columns=Columns(table), **others)
+
+    return with_table
