@@ -118,6 +118,13 @@ class Board:
         self._fire(name, Trigger.UNSHELVE, now, by)
         return True
 
+    def dismiss(self, now: float) -> None:
+        for name, entry in self.entries.items():
+            if entry.state is not State.NORMAL:
+                entry.active, entry.shelved_until = False, None
+                self._fire(name, Trigger.DISMISS, now)
+        self.entries.clear()
+
     def alarm(self, name: str) -> Alarm:
         entry = self.entries[name]
         condition = entry.condition

@@ -151,11 +151,11 @@ class Pager:
             times.append(channel.sent + (_GATHER_SILENCE_S if more_silence else _GATHER_S))
         if calling:
             longest = max(settings.max_repeat_minutes, settings.repeat_minutes)
-            wait = _doubled(settings.repeat_minutes, channel.repeats, longest)
+            wait = min(settings.repeat_minutes * 2 ** min(channel.repeats, 20), longest)
             times.append(channel.sent + wait * MINUTE)
         if lingering:
             first_s = settings.remind_minutes * MINUTE
-            wait = _doubled(first_s, channel.reminders, max(first_s, _LONGEST_REMINDER_S))
+            wait = max(min(first_s * 4 ** min(channel.reminders, 20), _LONGEST_REMINDER_S), first_s)
             answered = min(entry.acknowledged_at for entry in lingering.values())
             times.append(max(answered, channel.sent) + wait)
         return min(times)
@@ -216,10 +216,6 @@ class Pager:
 def _key(text: str) -> Key:
     station, _, name = text.partition("/")
     return station, name
-
-
-def _doubled(first: float, times: int, longest: float) -> float:
-    return min(first * 2.0 ** min(times, 20), longest)
 
 
 def _ranked(alarms: Alarms, fresh: set[Key]) -> list[tuple[str, str]]:

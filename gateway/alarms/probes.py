@@ -32,7 +32,8 @@ _AIR_WITHOUT_TEMPERATURE = (7.1, 10.1)
 _NOISE, _FASTEST_RATE, _WIDEST_CHANGE = 0.4, 6.0, 3.0
 #: In mg/L. A smaller step to saturation cannot be told from water.
 SMALLEST_LIFT = 1.5
-_WANDER = 0.5
+#: In mg/L. Straying this far shows water; it takes the second to let go of a low value.
+_WANDER, _WANDER_FROM_LOW = 0.3, 0.6
 #: An optical probe takes up to this long to reach the reading of air.
 _SETTLING_S = 3 * MINUTE
 
@@ -63,8 +64,19 @@ class Air(Struct, frozen=True):
             return cls(*_AIR_WITHOUT_TEMPERATURE, 0.0)
         return cls(low, high, _AIR_SHARE * high)
 
-    def distance(self, do: float) -> float:
-        return max(self.low - do, do - self.high, 0.0)
+    def offset(self, do: float) -> float:
+        return do - min(max(do, self.low), self.high)
+
+    def could_read(self, do: float) -> bool:
+        return abs(self.offset(do)) <= self.margin
+
+
+class Bounds(Struct, frozen=True):
+    """A station's settings for judging a probe."""
+
+    #: DO below this may be holding an alarm or an aerator on.
+    low: float
+    frozen_s: float
 
 
 class Pulse(Timed):
@@ -122,15 +134,15 @@ class Oxygen(Pulse):
     anchor: float = 0.0
     doubt: Doubt | None = None
     doubted_since: float = NEVER
-    #: In air: the value that came closest to saturation, and how close.
-    closest: tuple[float, float] = (0.0, 0.0)
+    #: In air: the value it settled on, and that value's offset from saturation.
+    landing: tuple[float, float] = (0.0, 0.0)
     #: Stamps and values at the marks.
     trail: list[tuple[float, float]] = field(default_factory=list)
     marked: float = NEVER
     unchanged_marks: int = 0
     coarse: bool = True
 
-    def take(self, do: float, stamp: float, now: float, air: Air, frozen_s: float) -> None:
+    def take(self, do: float, stamp: float, now: float, air: Air, bounds: Bounds) -> None:
         time = min(stamp, now)
         fresh = self.advance(stamp, now)
         marking = time >= self.marked + MARK_S
@@ -141,8 +153,9 @@ class Oxygen(Pulse):
             self.coarse = self.coarse and abs(do * 10 - round(do * 10)) < 1e-3
             self.marked = time
         was_doubted = self.doubt is not None
-        self.suspect(self._doubt(do, time, air, frozen_s), time)
+        doubt = self._doubt(do, time, air, bounds)
         self.read, self.read_at = do, time
+        self.suspect(doubt, air)
         if self.doubt is None:
             self.pond = do
             self.anchor = do if marking or was_doubted else min(self.anchor, do)
@@ -152,14 +165,15 @@ class Oxygen(Pulse):
                 self.beat(time, now)
         else:
             self.pond = min(self.pond, do)
-            self.closest = min(self.closest, (air.distance(do), do))
         if self.doubt is Doubt.FROZEN:
             self.heard = self.arrived = min(self.heard, self.changed)
 
-    def suspect(self, doubt: Doubt | None, time: float) -> None:
+    def suspect(self, doubt: Doubt | None, air: Air) -> None:
+        """Set the doubt about the last value read."""
         if doubt is not self.doubt:
-            self.doubt, self.doubted_since = doubt, time
-            self.closest = (_WIDEST_CHANGE, self.read)
+            self.doubt, self.doubted_since = doubt, self.read_at
+        if doubt is Doubt.IN_AIR and self.read_at < self.doubted_since + _SETTLING_S:
+            self.landing = self.read, air.offset(self.read)
 
     def trust(self) -> None:
         """Someone has seen the probe in the water."""
@@ -176,29 +190,40 @@ class Oxygen(Pulse):
         super().shift(seconds)
         self.trail = [(time + seconds, do) for time, do in self.trail]
 
-    def _doubt(self, do: float, time: float, air: Air, frozen_s: float) -> Doubt | None:
+    def _doubt(self, do: float, time: float, air: Air, bounds: Bounds) -> Doubt | None:
         if self.read_at == NEVER:
             return None
         if self.doubt is Doubt.IN_AIR:
-            return None if self._back_in_water(do, air) else Doubt.IN_AIR
+            return None if self._back_in_water(do, time, air, bounds) else Doubt.IN_AIR
         gap_s = time - self.read_at
         possible = min(_NOISE + _FASTEST_RATE * gap_s / HOUR, _WIDEST_CHANGE)
-        if abs(do - self.anchor) > max(possible, SMALLEST_LIFT) and air.distance(do) <= air.margin:
+        jumped = abs(do - self.anchor) > max(possible, SMALLEST_LIFT)
+        if jumped and air.could_read(do) and not self._ends_a_spike(do, bounds):
             return Doubt.IN_AIR
         if self.doubt is Doubt.SETTLING:
             rising = do > self.read and time < self.doubted_since + _SETTLING_S
             return Doubt.SETTLING if rising else None
         if do - self.anchor > possible and gap_s < _SETTLING_S and len(self.trail) > 1:
             return Doubt.SETTLING
-        patience_s = frozen_s * (_COARSE_PATIENCE if self.coarse else 1)
+        patience_s = bounds.frozen_s * (_COARSE_PATIENCE if self.coarse else 1)
         frozen = time - self.changed >= patience_s and self.unchanged_marks >= _FROZEN_MARKS
         return Doubt.FROZEN if frozen and do >= ANOXIA else None
 
-    def _back_in_water(self, do: float, air: Air) -> bool:
-        """Air stays at saturation whatever the temperature does. Water wanders off."""
-        distance, nearest = self.closest
-        wandered = min(air.distance(do) - distance, abs(do - nearest)) > _WANDER
-        return wandered or air.distance(do) > air.margin + _WANDER
+    def _ends_a_spike(self, do: float, bounds: Bounds) -> bool:
+        """Back where it was a reading ago. Never assumed of a low, which may be real."""
+        before = self.trail[-2:-1]
+        return self.pond >= bounds.low and any(abs(do - old) < SMALLEST_LIFT for _, old in before)
+
+    def _back_in_water(self, do: float, time: float, air: Air, bounds: Bounds) -> bool:
+        """Air closes in on saturation and stays, whatever the temperature does. Water strays."""
+        tolerance = _WANDER_FROM_LOW if self.pond < bounds.low else _WANDER
+        (landed_do, landed_offset), offset = self.landing, air.offset(do)
+        if abs(do - landed_do) <= tolerance / 2:
+            return False
+        if abs(offset) > air.margin + tolerance / 2:
+            return True
+        strayed = max(min(landed_offset, 0.0) - offset, offset - max(landed_offset, 0.0))
+        return time >= self.doubted_since + _SETTLING_S and strayed > tolerance
 
 
 class Probe(Pulse):

@@ -43,34 +43,45 @@ class Reports:
         self.record = record
         self._stations = list(stations)
         notify = config.notify
-        wanted = {"evening": notify.evening_list, "morning": notify.morning_summary}
-        self._times = {kind: at for kind, text in wanted.items() if (at := time_of_day(text))}
-        for kind, at in self._times.items():
+        daily = [
+            ("evening", time_of_day(notify.evening_list), self._evening),
+            ("morning", time_of_day(notify.morning_summary), self._morning),
+            ("noon", time(12), self._noon),
+        ]
+        self._daily = [(kind, at, job) for kind, at, job in daily if at is not None]
+        for kind, at, _ in self._daily:
             record.done.setdefault(kind, _around(at, self._zone, now)[0].date().isoformat())
         self.due = -math.inf
 
     def tick(self, now: float) -> list[Notice]:
         notices = []
         self.due = math.inf
-        for kind, at in self._times.items():
+        for kind, at, job in self._daily:
             last, following = _around(at, self._zone, now)
             self.due = min(self.due, following.timestamp())
             # Tomorrow's date means that the clock was set back, and today's has been sent.
             if self.record.done[kind] in (last.date().isoformat(), following.date().isoformat()):
                 continue
             self.record.done[kind] = last.date().isoformat()
+            written = job(now)
             if now - last.timestamp() < _STILL_USEFUL_S:
-                notices += self._evening(now) if kind == "evening" else self._morning(now)
-            if kind == "morning":
-                for station in self._stations:
-                    station.record.memory.tally = Tally(aerated_before_s=station.aerated_s(now))
+                notices += written
         return notices
 
     def _evening(self, now: float) -> list[Notice]:
         return self._notices("evening", "Tonight", self._outlook, now)
 
     def _morning(self, now: float) -> list[Notice]:
-        return self._notices("morning", "Morning summary", self._night, now)
+        notices = self._notices("morning", "Morning summary", self._night, now)
+        for station in self._stations:
+            station.record.memory.tally = Tally(aerated_before_s=station.aerated_s(now))
+        return notices
+
+    def _noon(self, _now: float) -> list[Notice]:
+        """DO is often still low after the summary, and must not pass for the next night's."""
+        for station in self._stations:
+            station.record.memory.tally.lowest = None
+        return []
 
     def _notices(
         self, subject: str, word: str, row: Callable[[StationWatch, float], Row | None], now: float

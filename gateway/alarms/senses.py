@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct, field
 
-from gateway.alarms.probes import MARK_S, SMALLEST_LIFT, Air, Doubt, Oxygen, Probe, Pulse
+from gateway.alarms.probes import MARK_S, SMALLEST_LIFT, Air, Bounds, Doubt, Oxygen, Probe, Pulse
 from gateway.alarms.timers import NEVER, Timed
 from gateway.config import Config
 from gateway.records import Reading
@@ -18,6 +18,8 @@ FAULT_HOLD_S = 10 * MINUTE
 _SHORTEST_SILENCE_S = 10 * MINUTE
 #: Three readings may go missing; the spare third allows for jitter.
 _MISSED_READINGS = 10 / 3
+#: In mg/L: how far above its limit an alarm or an aerator usually stays on.
+_NEAR_LOW = 1.0
 
 
 class Tally(Timed):
@@ -65,7 +67,7 @@ class Senses:
         self.memory = memory
         memory.has_do = (memory.has_do or bool(station.aerators)) and station.expect_do
         self.live_s = config.alarms.live_hours * HOUR
-        self._frozen_s = config.alarms.frozen_minutes * MINUTE
+        self._bounds = Bounds(quiet["do"][0] + _NEAR_LOW, config.alarms.frozen_minutes * MINUTE)
         minutes = station.silence_minutes or config.alarms.silence_minutes
         self._silence_s = minutes and minutes * MINUTE
         self._poll_s = max((probe.poll_seconds for probe in station.probes), default=math.inf)
@@ -126,8 +128,8 @@ class Senses:
         """The stored series suggests air: distrust whichever probes read as air would."""
         for probe in self.memory.probes.values():
             oxygen, air = probe.oxygen, self._air(probe)
-            if oxygen and not oxygen.doubt and air.distance(oxygen.read) <= air.margin:
-                oxygen.suspect(Doubt.IN_AIR, oxygen.read_at)
+            if oxygen and not oxygen.doubt and air.could_read(oxygen.read):
+                oxygen.suspect(Doubt.IN_AIR, air)
 
     def oxygen(self) -> list[Oxygen]:
         """The DO probes that count, lowest first. One drops out if another long outlives it."""
@@ -236,7 +238,7 @@ class Senses:
         self.memory.has_do = self._station.expect_do
         if probe.oxygen is None:
             probe.oxygen = Oxygen()
-        probe.oxygen.take(do, stamp, now, air, self._frozen_s)
+        probe.oxygen.take(do, stamp, now, air, self._bounds)
         tally = self.memory.tally
         if not probe.oxygen.doubt and (tally.lowest is None or do < tally.lowest):
             tally.lowest, tally.lowest_at = do, min(stamp, now)

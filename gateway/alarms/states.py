@@ -24,6 +24,8 @@ class Trigger(StrEnum):
     UNSUPPRESS = "unsuppressed"
     REMOVE = "out_of_service"
     RETURN = "in_service"
+    #: The station is no longer watched. Not a clearing: nothing is known to be better.
+    DISMISS = "dismissed"
 
 
 _SET_ASIDE = {Trigger.SHELVE: State.SHELVED, Trigger.REMOVE: State.OUT_OF_SERVICE}
@@ -71,6 +73,8 @@ TRANSITIONS: dict[State, dict[Trigger, State]] = {
 
 def after(state: State, trigger: Trigger, active: bool) -> State:
     """The next state, given whether the condition holds once `trigger` has happened."""
+    if trigger is Trigger.DISMISS:
+        return State.NORMAL
     following = TRANSITIONS[state].get(trigger, state)
     if following is State.NORMAL and active:
         return TRANSITIONS[following][Trigger.RAISE]

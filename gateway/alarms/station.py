@@ -149,9 +149,7 @@ class StationWatch:
         self.paused = paused
         self._unsettle()
         if paused:
-            self.board.update({}, now)
-            for name in self.board.entries:
-                self.board.acknowledge(name, now, "")
+            self.board.dismiss(now)
             self._causes.blame(self.name, None)
         else:
             self.record.memory.probes.clear()

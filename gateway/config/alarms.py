@@ -126,7 +126,7 @@ class Notify(Section, frozen=True, kw_only=True):
     page_warnings: tuple[str, ...] = ("low_do",)
     lasting_minutes: Annotated[float, Meta(ge=0, le=10_080)] = 120.0
     aeration_minutes: Minutes = 20.0
-    warnings_every_minutes: Minutes = 60.0
+    warnings_every_minutes: Minutes = 30.0
     evening_list: str = "18:00"
     morning_summary: str = "07:00"
     #: Where people can acknowledge; added to every page.
