@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from datetime import UTC, datetime
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -133,7 +134,7 @@ def _readings(station: str, source: str, rows: list[Row], message: Message) -> l
             message.drop("clock", partial(_clock_trouble, row.time, now))
         if time is not None:
             readings.append(Reading(station, time, row.values, source))
-    return readings
+    return sorted(readings, key=attrgetter("time"))
 
 
 def _clock_trouble(time: float, now: float) -> str:

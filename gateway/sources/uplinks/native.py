@@ -2,12 +2,13 @@
 
 import math
 from datetime import datetime, tzinfo
+from functools import partial
 from typing import Any, Literal
 
 import msgspec
 
 from gateway.config.load import did_you_mean
-from gateway.quantities import Quantities
+from gateway.quantities import Quantities, find_quantity
 from gateway.sources.uplinks.clocks import TIME_KEYS, device_time
 from gateway.sources.uplinks.complaints import brief
 from gateway.sources.uplinks.documents import items, parse
@@ -47,16 +48,15 @@ class Native:
             elif name in TIME_KEYS:
                 times[name] = written
             else:
-                self._unknown(name, message)
+                message.drop(name, partial(self._unknown, name))
         if time is None and times:
             time = times[min(times, key=TIME_KEYS.index)]
         return Row(device_time(time, self._zone, message.now), values)
 
-    def _unknown(self, name: str, message: Message) -> None:
-        message.drop(
-            name,
-            lambda: (
-                f"left out {brief(name)}, which is neither built in nor declared under "
-                f"[quantities]; {did_you_mean(name[:40], self._quantities)}"
-            ),
-        )
+    def _unknown(self, name: str) -> str:
+        # A name such as "oxygen" is not taken, because it does not say what its unit is.
+        if meant := find_quantity(name[:100], self._quantities):
+            advice = f"send {meant.label} as {meant.name!r}" + (meant.unit and f", in {meant.unit}")
+        else:
+            advice = did_you_mean(name[:40], self._quantities)
+        return f"left out {brief(name)}, which is not built in or under [quantities]; {advice}"

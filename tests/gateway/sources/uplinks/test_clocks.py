@@ -69,7 +69,7 @@ def test_a_backlog_of_old_recordings_keeps_its_own_times(gateway):
 @pytest.mark.parametrize("clock", [0, Y2000, NOW + 900, NOW + 100 * DAY])
 def test_a_batch_from_a_wrong_clock_keeps_its_spacing_and_ends_now(gateway, clock):
     assert gateway.ages(clock, clock + 900, clock + 1800) == [1800, 900, 0]
-    assert gateway.ages(clock + 1800, clock + 900, clock) == [0, 900, 1800]
+    assert gateway.ages(clock + 1800, clock + 900, clock) == [1800, 900, 0]
 
 
 def test_a_batch_from_a_clock_that_is_an_hour_ahead_moves_as_a_whole(gateway):

@@ -56,10 +56,11 @@ def test_payloads_as_firmware_writes_them(gateway, payload):
 
 
 def test_an_unknown_name_is_left_out_and_the_log_gives_the_nearest(gateway, caplog):
-    (reading,) = gateway.hear({"do": 0, "water_tmp": 20})
+    (reading,) = gateway.hear({"do": 0, "water_tmp": 20, "Dissolved Oxygen": 80})
     assert reading.values == {"do": 0.0}
-    assert gateway.uplinks.dropped_fields == 1
+    assert gateway.uplinks.dropped_fields == 2
     assert "did you mean 'water_temp'?" in caplog.text
+    assert "as 'do', in mg/L" in caplog.text
 
 
 def test_one_bad_item_does_not_lose_the_list(gateway):
