@@ -1,31 +1,94 @@
 """`pondwatch read`."""
 
+from pathlib import Path
+
 import click
 
-from gateway.cli.options import json_option
+from gateway.cli.options import config_option, json_option
+from gateway.cli.probing import (
+    BAUD,
+    PARITY,
+    catalog_of,
+    optional_config,
+    port_option,
+    timeout_option,
+)
+
+
+def _list_profiles(context: click.Context, _option: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        catalog = catalog_of(None)
+        for name in catalog.names:
+            profile = catalog.decoder(name).profile
+            click.echo(f"{name:<23}{profile.line!s:<11}{profile.description}")
+        context.exit()
 
 
 @click.command()
-@click.option("--profile", required=True)
-@click.option("--port", required=True)
-@click.option("--unit", type=click.IntRange(1, 255), default=1)
+@click.option("--profile", required=True, help="A profile's name, or its .toml file.")
+@port_option
+@click.option("--unit", type=click.IntRange(1, 255), default=1, show_default=True, help="Its id.")
+@click.option("--baud", type=BAUD, metavar="N", help="If not the profile's.")
+@click.option("--parity", type=PARITY, metavar="none|even|odd", help="If not the profile's.")
+@click.option("--stop-bits", type=click.IntRange(1, 2), help="If not the profile's.")
+@timeout_option
+@click.option("--wipe", is_flag=True, help="Then run the wiper.")
+@click.option(
+    "--list",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_list_profiles,
+    help="List the built-in profiles.",
+)
+@config_option
 @json_option
-def read(profile: str, port: str, unit: int, as_json: bool) -> None:
+def read(
+    profile: str,
+    port: str,
+    unit: int,
+    baud: int | None,
+    parity: str | None,
+    stop_bits: int | None,
+    timeout_s: float | None,
+    wipe: bool,
+    config_path: Path,
+    as_json: bool,
+) -> None:
     """Read one Modbus probe and print its values."""
     import msgspec
 
     from gateway.config.probes import Probe
-    from gateway.sources.modbus.bench import borrowed_link
-    from gateway.sources.modbus.catalog import Catalog
+    from gateway.sources.modbus.bench import borrowed_link, with_oxygen
     from gateway.sources.modbus.driver import Driver
     from gateway.sources.modbus.master import Master
+    from gateway.sources.modbus.wording import amount, remark
 
-    with borrowed_link(port, None) as link:
-        probe = Probe(profile=profile, port=port, unit=unit)
-        values = Driver(probe, Catalog(), Master(link)).poll(0.0)
-    numbers = {name: value.number for name, value in values.items()}
-    click.echo(
-        msgspec.json.encode(numbers)
-        if as_json
-        else "\n".join(f"{n} {v}" for n, v in numbers.items())
+    config, file = optional_config(config_path), Path(profile)
+    catalog = catalog_of(config, file.parent if file.suffix.lower() == ".toml" else None)
+    probe = Probe(
+        profile=file.name,
+        port=port,
+        unit=unit,
+        baud=baud,
+        parity=parity,
+        stop_bits=stop_bits,
+        timeout_seconds=timeout_s,
     )
+    catalog.decoder(probe.profile)
+    with borrowed_link(port, config) as link:
+        driver = Driver(probe, catalog, Master(link))
+        values = with_oxygen(driver.poll(0.0))
+        if wipe:
+            driver.wipe()
+    if as_json:
+        click.echo(msgspec.json.encode({name: value.number for name, value in values.items()}))
+    for name, value in values.items():
+        quantity = catalog.quantities[name]
+        note = remark(value, quantity)
+        if not as_json:
+            click.echo(f"{name:<14} {amount(value.number, quantity):<14} {note}".rstrip())
+        elif note:
+            click.echo(f"{name}: {note}", err=True)
+    if driver.profile.caution:
+        click.echo(f"Note: {driver.profile.caution}.", err=True)

@@ -1,36 +1,104 @@
 """One bus outside the daemon, for the commands that look at probes."""
 
+import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 from gateway.config import Config
 from gateway.config.probes import Modbus
+from gateway.config.services import Mqtt
 from gateway.errors import InputError
+from gateway.ports import MessageHandler
+from gateway.sources.modbus.decoder import Value
 from gateway.sources.modbus.dtu import DtuLink, DtuListener
-from gateway.sources.modbus.errors import BusError
+from gateway.sources.modbus.errors import BusError, LinkError
 from gateway.sources.modbus.links import Link
-from gateway.sources.modbus.ports import link_to
+from gateway.sources.modbus.ports import link_to, split_port
 
 DIAL_IN_WITHIN_S = 90.0
+_SUBSCRIBE_WITHIN_S = 10.0
 
 
 @contextmanager
-def borrowed_link(port: str, config: Config | None) -> Iterator[Link]:
-    """The link to `port`, with whatever it needs running. Bus errors leave as InputError."""
+def borrowed_link(port: str, config: Config | None, *, connect: bool = True) -> Iterator[Link]:
+    """The link to `port`. Bus errors leave as InputError.
+
+    With `connect`, a tunnel has its broker, and a DTU is waited for.
+    """
     modbus = config.modbus if config else Modbus()
-    with ExitStack() as stack:
-        link = link_to(port, modbus, None)
-        stack.callback(link.close)
-        if isinstance(link, DtuLink) and modbus.listen:
-            listener = DtuListener(modbus.listen, [link])
-            listener.start()
-            stack.callback(listener.join)
-            stack.callback(listener.stop)
-            deadline = time.monotonic() + DIAL_IN_WITHIN_S
-            while not (link.connection or link.obstacle) and time.monotonic() < deadline:
-                time.sleep(0.05)
-        try:
+    try:
+        with ExitStack() as stack:
+            broker = None
+            if config and config.mqtt and split_port(port)[0] == "tunnel":
+                broker = _PassingBroker(config.mqtt)
+                stack.callback(broker.close)
+            link = link_to(port, modbus, broker)
+            stack.callback(link.close)
+            if connect and broker:
+                broker.connect()
+            if connect and isinstance(link, DtuLink) and modbus.listen:
+                listener = DtuListener(modbus.listen, [link])
+                listener.start()
+                stack.callback(listener.join)
+                stack.callback(listener.stop)
+                _wait(lambda: link.connection or link.obstacle, DIAL_IN_WITHIN_S)
             yield link
-        except BusError as error:
-            raise InputError(str(error)) from None
+    except BusError as error:
+        raise InputError(str(error)) from None
+
+
+def with_oxygen(values: dict[str, Value]) -> dict[str, Value]:
+    """Adds mg/L for a probe that gives only saturation, as the daemon does."""
+    if "do" in values or "do_sat" not in values:
+        return values
+    # Here, so that other probes do not wait for numpy to load.
+    from gateway.pipeline.chemistry import Water
+
+    completed = Water().complete({name: value.number for name, value in values.items()}, {})
+    note = "computed from saturation, for fresh water at sea level"
+    return values | ({"do": Value(completed["do"], note)} if "do" in completed else {})
+
+
+class _PassingBroker:
+    """A session of its own, which leaves the daemon's alone and nothing behind."""
+
+    def __init__(self, settings: Mqtt) -> None:
+        # Here, so that reading a serial probe does not wait for paho to load.
+        from gateway.mqtt.client import new_client
+
+        self._settings = settings
+        name = f"pondwatch-{secrets.token_hex(6)}"
+        self._client = new_client(settings, name, mqtt5=False, persistent=False)
+
+    def subscribe(self, topic_filter: str, handler: MessageHandler) -> None:
+        self._topic = topic_filter
+        self._client.on_message = lambda _client, _data, m: handler(m.topic, m.payload, m.retain)
+
+    def connect(self) -> None:
+        client, granted = self._client, list[bool]()
+        client.on_subscribe = lambda *reply: granted.append(not reply[3][0].is_failure)
+        try:
+            client.connect(*self._settings.address)
+        except OSError as error:
+            raise LinkError(
+                f"cannot reach {self._settings.url}: {error.strerror or error}"
+            ) from None
+        client.subscribe(self._topic)
+        client.loop_start()
+        _wait(lambda: granted, _SUBSCRIBE_WITHIN_S)
+        if not any(granted):
+            raise LinkError(f"the broker does not let us hear {self._topic}; check the login")
+
+    def publish(self, topic: str, payload: bytes) -> bool:
+        return not self._client.publish(topic, payload).rc
+
+    def close(self) -> None:
+        self._client.disconnect()
+        self._client.loop_stop()
+
+
+def _wait(condition: Callable[[], object], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.02)

@@ -24,11 +24,12 @@ log = logging.getLogger(__name__)
 FAILURES_TO_REPORT = 3
 #: A failed poll is repeated after this long, or after the poll period if that is shorter.
 RETRY_S = 30.0
-#: Back-off doubles that wait, up to this many times it.
-MAX_BACK_OFF = 8
+#: Back-off doubles that wait up to this many times.
+MAX_DOUBLINGS = 3
 #: A silent probe also rests this many times as long as its last try held the bus.
 REST_PER_COST = 4
 _LONGEST_REST_S = 60.0
+_REOPEN_S = 0.1
 
 Job = Callable[[], bool]
 
@@ -42,6 +43,7 @@ class Polled:
     period_s: float
     driver: Driver
     due: float = 0.0
+    tried: bool = False
     failures: int = 0
     error: BusError | None = None
     reported: ProbeReport | None = None
@@ -49,6 +51,10 @@ class Polled:
     @property
     def unreachable(self) -> bool:
         return isinstance(self.error, NoReplyError | LinkError)
+
+    @property
+    def given_up(self) -> bool:
+        return self.failures >= FAILURES_TO_REPORT
 
 
 class _StoppedError(Exception):
@@ -126,20 +132,24 @@ class Bus(Worker):
             # Woken a moment before the grid line, this sweep is the one for that line.
             probe.due = elapsed + wait_s + (probe.period_s if wait_s < probe.period_s / 10 else 0)
             self._poll(probe)
+            if isinstance(probe.error, LinkError):
+                break
         self._report()
 
     def _poll(self, probe: Polled) -> None:
         started, driver = time.monotonic(), probe.driver
         driver.target = driver.target._replace(attempts=1 if probe.failures else 2)
         try:
-            values = driver.poll(self._clock.elapsed())
-            numbers = {name: value.number for name, value in values.items()}
-            self._intake.take([Reading(probe.station, self._clock.now(), numbers, probe.source)])
+            if values := driver.poll(self._clock.elapsed()):
+                numbers = {name: value.number for name, value in values.items()}
+                reading = Reading(probe.station, self._clock.now(), numbers, probe.source)
+                self._intake.take([reading])
             driver.tend(self._clock.elapsed())
         except _StoppedError:
             raise
         except BusError as error:
-            self._failed(probe, error, time.monotonic() - started)
+            for victim in self.probes if isinstance(error, LinkError) else [probe]:
+                self._failed(victim, error, time.monotonic() - started)
         except Exception:
             if not probe.failures:
                 log.exception("polling %s of %s failed", probe.source, probe.station)
@@ -148,43 +158,54 @@ class Bus(Worker):
             self._answered(probe)
 
     def _answered(self, probe: Polled) -> None:
-        if all(other.unreachable for other in self.probes):
+        if all(other.unreachable and other.given_up for other in self.probes):
             # The bus is back, so the others need not sit out their back-off.
             for other in self.probes:
                 if other is not probe:
-                    other.due, other.failures, other.error = 0.0, 0, None
-        probe.failures, probe.error = 0, None
+                    other.due, other.failures = 0.0, 1
+        probe.failures, probe.error, probe.tried = 0, None, True
 
     def _failed(self, probe: Polled, error: BusError, cost_s: float) -> None:
-        probe.failures, probe.error = probe.failures + 1, error.with_traceback(None)
-        wait_s = min(probe.period_s, RETRY_S)
-        if isinstance(error, NoReplyError) and probe.failures >= FAILURES_TO_REPORT:
-            wait_s *= min(2 ** min(probe.failures - FAILURES_TO_REPORT + 1, 16), MAX_BACK_OFF)
-            wait_s = max(wait_s, REST_PER_COST * cost_s * self._clock.speed)
-            probe.due = self._clock.elapsed() + wait_s
+        probe.failures, probe.tried = probe.failures + 1, True
+        probe.error = error.with_traceback(None)
+        elapsed, wait_s = self._clock.elapsed(), min(probe.period_s, RETRY_S)
+        if isinstance(error, NoReplyError) and probe.given_up:
+            wait_s *= 2 ** min(probe.failures - FAILURES_TO_REPORT + 1, MAX_DOUBLINGS)
+            probe.due = elapsed + max(wait_s, REST_PER_COST * cost_s * self._clock.speed)
+        elif isinstance(error, LinkError):
+            probe.due = elapsed + max(wait_s, _REOPEN_S * self._clock.speed)
         else:
-            probe.due = min(probe.due, self._clock.elapsed() + wait_s)
+            probe.due = min(probe.due, elapsed + wait_s)
+        if isinstance(error, NoReplyError) and probe.failures == FAILURES_TO_REPORT - 1:
+            # Before blaming one probe, see whether those that are seldom polled are gone too.
+            for other in self.probes:
+                if other.period_s > probe.period_s and not other.unreachable:
+                    other.due = 0.0
 
     def _report(self) -> None:
-        """Tell what has changed. A first good poll counts, to end an alarm from before a restart."""
-        several = len({probe.driver.target[:2] for probe in self.probes}) > 1
-        all_silent = several and all(probe.unreachable for probe in self.probes)
-        name = self.master.link.name
+        """Tell what has changed. A first good poll counts: an alarm may predate a restart."""
+        all_silent = all(probe.unreachable for probe in self.probes)
+        if all_silent and not all(probe.given_up for probe in self.probes):
+            return
+        several = len({(p.driver.target.unit, p.driver.target.line) for p in self.probes}) > 1
         for probe in self.probes:
-            if probe.due == 0 or 0 < probe.failures < FAILURES_TO_REPORT:
-                continue
-            problem = str(probe.error) if probe.error else None
-            link_down = isinstance(probe.error, LinkError)
-            if all_silent and not link_down:
-                problem = (
-                    f"nothing on {name} answers; check the probes' power and the A and B wires"
-                )
-            report = ProbeReport(
-                name, probe.station, probe.source, problem, all_silent or link_down
-            )
-            if report != probe.reported:
-                if problem or probe.reported:
-                    level = logging.WARNING if problem else logging.INFO
-                    log.log(level, "%s: %s", probe.station, problem or f"{probe.source} is back")
-                probe.reported = report
-                self._intake.probe_reported(report)
+            if probe.tried and (probe.given_up or not probe.failures):
+                self._tell(probe, bus_silent=all_silent and several)
+
+    def _tell(self, probe: Polled, *, bus_silent: bool) -> None:
+        name, link_down = self.master.link.name, isinstance(probe.error, LinkError)
+        problem = str(probe.error) if probe.error else None
+        if bus_silent and not link_down:
+            problem = f"no probe on {name} answers; check their power supply and the A and B wires"
+        report = ProbeReport(name, probe.station, probe.source, problem, bus_silent or link_down)
+        if report == probe.reported:
+            return
+        if problem:
+            log.warning("%s: %s", probe.station, problem)
+        elif probe.reported:
+            log.info("%s: %s answers again", probe.station, probe.source)
+        probe.reported = report
+        try:
+            self._intake.probe_reported(report)
+        except Exception:
+            log.exception("the report on %s of %s was lost", probe.source, probe.station)

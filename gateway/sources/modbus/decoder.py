@@ -103,7 +103,7 @@ class Decoder:
         blank = {address: 0 for block in self._blocks for address in block.addresses}
         decoded = self.decode(blank | example.image())
         for name, expected in example.values.items():
-            found = decoded.get(name, Value(math.nan)).number
+            found = decoded.get(name.lower(), Value(math.nan)).number
             both_missing = math.isnan(found) and math.isnan(expected)
             if not (both_missing or math.isclose(found, expected, rel_tol=1e-3, abs_tol=1e-3)):
                 raise InputError(

@@ -52,27 +52,17 @@ class Driver:
         self._sampled = self._triggered = self._wiped = self._answered = -math.inf
 
     def poll(self, now: float) -> dict[str, Value]:
-        """Raises BusError."""
-        registers = self.fetch()
+        """Empty if the sonde has taken no new sample. Raises BusError."""
+        registers = self._fetch()
         if slots := self.profile.slots:
             registers = self._with_our_codes(slots, registers)
-            self._check_fresh(slots, registers, now)
+            if self._is_repeat(slots, registers, now):
+                return {}
         values = self._adjusted(self._decoder.decode(registers))
         if not values:
+            self._sample = {}
             raise NoDataError(f"{self._who} lists no parameter that is recorded; check its set-up")
         return values
-
-    def fetch(self) -> Registers:
-        """All the profile's registers. Writes nothing."""
-        self._wake()
-        registers: Registers = {}
-        for block in self._blocks:
-            if (pause_s := self._answered + self.profile.pause_seconds - time.monotonic()) > 0:
-                time.sleep(pause_s)
-            words = self._master.read(self.target, self.profile.function, *block)
-            self._answered = time.monotonic()
-            registers.update(zip(block.addresses, words, strict=True))
-        return registers
 
     def tend(self, now: float) -> None:
         """After a poll: ask for a new sample if the last one was old, and wipe when it is time."""
@@ -91,15 +81,30 @@ class Driver:
             log.warning("the wiper did not start: %s", error)
 
     def wipe(self) -> None:
-        assert self.profile.wiper
-        self._command(self.profile.wiper)
+        self._command(self._wiper())
 
     @property
     def _who(self) -> str:
         return f"unit {self.target.unit} on {self._master.link.name}"
 
+    def _wiper(self) -> Write:
+        if self.profile.wiper is None:
+            raise InputError(f"the profile {self._probe.profile} has no wiper to command")
+        return self.profile.wiper
+
     def _command(self, write: Write) -> None:
         self._master.write(self.target._replace(attempts=1), write.address, write.value)
+
+    def _fetch(self) -> Registers:
+        self._wake()
+        registers: Registers = {}
+        for block in self._blocks:
+            if (pause_s := self._answered + self.profile.pause_seconds - time.monotonic()) > 0:
+                time.sleep(pause_s)
+            words = self._master.read(self.target, self.profile.function, *block)
+            self._answered = time.monotonic()
+            registers.update(zip(block.addresses, words, strict=True))
+        return registers
 
     def _wake(self) -> None:
         wake = self.profile.wake
@@ -113,20 +118,23 @@ class Driver:
         if not slots.ask_for or listed_codes(slots, registers) == list(slots.ask_for):
             return registers
         self._master.write_block(self.target, slots.codes, [*slots.ask_for, 0])
-        return self.fetch()
+        return self._fetch()
 
-    def _check_fresh(self, slots: Slots, registers: Registers, now: float) -> None:
+    def _is_repeat(self, slots: Slots, registers: Registers, now: float) -> bool:
         """The sonde's time zone is unknown, so what counts is whether its clock moves."""
         if registers != self._sample:
             self._sample, self._sampled = registers, now
+            return False
+        if slots.clock_code not in listed_codes(slots, registers):
+            return False
         still_s = now - self._sampled
-        has_clock = slots.clock_code in listed_codes(slots, registers)
-        if has_clock and still_s > STALE_AFTER_S and still_s > 2 * self._sample_period_s():
+        if still_s > STALE_AFTER_S and still_s > 2 * self._sample_period_s():
             self.tend(now)
             raise NoDataError(
                 f"{self._who} keeps serving one old sample, as the sonde's clock shows; "
                 "check the cable from the adapter to the sonde, and the sonde's power"
             )
+        return True
 
     def _sample_period_s(self) -> float:
         with suppress(RefusedError):
@@ -150,8 +158,8 @@ class Driver:
 
     def _check_settings(self, catalog: Catalog) -> None:
         profile, channels = self._probe.profile, self.profile.quantities
-        if self._probe.wipe_minutes and not self.profile.wiper:
-            raise InputError(f"the profile {profile} has no wiper to command")
+        if self._probe.wipe_minutes:
+            self._wiper()
         for name in self._adjustments:
             if name not in channels:
                 raise InputError(

@@ -46,6 +46,15 @@ class Master:
         """The units that have answered anything, however late."""
         return self._port.replies.heard
 
+    @property
+    def garbled(self) -> bool:
+        """Whether the last request drew bytes that are no reply."""
+        return self._port.replies.garbled
+
+    def listen(self, seconds: float) -> None:
+        """Give late replies time to come in."""
+        self._port.listen(seconds)
+
     def read(self, target: Target, function: int, address: int, count: int) -> list[int]:
         return self._ask(target, lambda: self._instrument.read_registers(address, count, function))
 
@@ -137,13 +146,20 @@ class _Port:
             if not remaining_s:
                 raise NoReplyError(self._diagnosis())
 
+    def listen(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while (remaining_s := deadline - time.monotonic()) > 0:
+            self.replies.feed(self._link.receive(remaining_s), time.monotonic())
+
     def _settle(self, request: bytes) -> None:
         """Account for what came in since the last exchange."""
         wait_s, limit_s = 0.0, _WAIT_OUT_TIMEOUTS * self.target.timeout_s
-        while 0 <= wait_s <= limit_s:
+        while True:
             if data := self._link.receive(wait_s):
                 self.replies.feed(data, time.monotonic())
             wait_s = self.replies.unambiguous_at(request) - time.monotonic()
+            if not 0 < wait_s <= limit_s:
+                return
 
     def _diagnosis(self) -> str:
         who = f"unit {self.target.unit} on {self.port}"
@@ -155,4 +171,4 @@ class _Port:
                 f"{who} gives garbled replies; check {settings}, that A and B are not swapped, "
                 "the ground wire and termination, and that no other device has its unit id"
             )
-        return f"{who} does not answer; check its power, the A and B wires, its unit id, and {settings}"
+        return f"{who} does not answer; check its power and wiring, its unit id, and {settings}"

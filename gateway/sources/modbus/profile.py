@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta
+from msgspec.structs import force_setattr
 
 from gateway.config.base import Section
 from gateway.config.probes import Address, Baud, StopBits, Timeout, Unit, parity_name
@@ -101,6 +102,7 @@ class Channel(Section, frozen=True, kw_only=True):
     caution: str = ""
 
     def __post_init__(self) -> None:
+        force_setattr(self, "quantity", self.quantity.lower())
         if (self.address is None) == (self.code is None):
             raise InputError("give either address, or code for a device with [slots]")
         if not (0 < abs(self.scale) < math.inf and math.isfinite(self.offset)):

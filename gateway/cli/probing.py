@@ -1,0 +1,51 @@
+"""What `read` and `scan` share."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+from click.core import ParameterSource
+
+if TYPE_CHECKING:
+    from gateway.config import Config
+    from gateway.sources.modbus.catalog import Catalog
+
+BAUD = click.IntRange(300, 1_000_000)
+PARITY = click.Choice(["none", "even", "odd", "n", "e", "o"], case_sensitive=False)
+
+port_option = click.option(
+    "--port",
+    required=True,
+    help="A serial device, tcp://HOST:PORT, or the config's dtu:NAME or tunnel:NAME.",
+)
+timeout_option = click.option(
+    "--timeout",
+    "timeout_s",
+    type=click.FloatRange(0.01, 60),
+    metavar="SECONDS",
+    help="How long to wait for each reply.",
+)
+
+
+def optional_config(path: Path) -> Config | None:
+    """The config adds profiles and links. Unless one was named, probes can be read without it."""
+    from gateway.config.load import load_config
+    from gateway.errors import InputError
+
+    if click.get_current_context().get_parameter_source("config_path") != ParameterSource.DEFAULT:
+        return load_config(path)
+    try:
+        return load_config(path) if path.exists() else None
+    except InputError as error:
+        click.echo(f"Going on without the config: {error}", err=True)
+        return None
+
+
+def catalog_of(config: Config | None, folder: Path | None = None) -> Catalog:
+    from gateway.sources.modbus.catalog import Catalog
+
+    if config is None:
+        return Catalog(folder)
+    return Catalog(folder or config.modbus.profiles, config.quantities)

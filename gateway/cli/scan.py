@@ -1,0 +1,111 @@
+"""`pondwatch scan`."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from gateway.cli.options import config_option, json_option
+from gateway.cli.probing import (
+    BAUD,
+    PARITY,
+    catalog_of,
+    optional_config,
+    port_option,
+    timeout_option,
+)
+
+if TYPE_CHECKING:
+    from gateway.sources.modbus.scan import Scan
+
+
+def _unit_ids(_context: click.Context, _option: click.Parameter, text: str | None) -> list[int]:
+    units: set[int] = set()
+    for part in text.split(",") if text else ():
+        first, _, last = part.partition("-")
+        try:
+            low, high = int(first), int(last or first)
+        except ValueError:
+            low = high = 0
+        if not 1 <= low <= high <= 255:
+            raise click.BadParameter("give ids from 1 to 255, as in 5 or 1-20,100")
+        units.update(range(low, high + 1))
+    return sorted(units)
+
+
+@click.command()
+@port_option
+@click.option("--baud", "bauds", type=BAUD, metavar="N", multiple=True, help="Try only this speed.")
+@click.option(
+    "--parity", "parities", type=PARITY, metavar="none|even|odd", multiple=True, help="Only this."
+)
+@click.option(
+    "--units", "--unit", callback=_unit_ids, metavar="IDS", help="Only these, as 1-20,100."
+)
+@click.option("--all", "everything", is_flag=True, help="Try every setting, even after a find.")
+@timeout_option
+@config_option
+@json_option
+def scan(
+    port: str,
+    bauds: tuple[int, ...],
+    parities: tuple[str, ...],
+    units: list[int],
+    everything: bool,
+    timeout_s: float | None,
+    config_path: Path,
+    as_json: bool,
+) -> None:
+    """Find the probes on a bus, and print the config for them.
+
+    It only reads. Common settings come first, and Ctrl-C ends it with what it has found.
+    """
+    import msgspec
+
+    from gateway.config.probes import parity_name
+    from gateway.sources.modbus.bench import borrowed_link
+    from gateway.sources.modbus.scan import Scan
+    from gateway.sources.modbus.scan_report import as_data, as_text, why_nothing
+
+    config = optional_config(config_path)
+    catalog = catalog_of(config)
+    parities = tuple(parity_name(parity) for parity in parities)
+    with borrowed_link(port, config) as link:
+        search = Scan(
+            link, catalog, bauds=bauds, parities=parities, units=units, timeout_s=timeout_s
+        )
+        complete = _sweep(search, everything)
+    if as_json:
+        click.echo(msgspec.json.encode(as_data(search.found, link)))
+    elif search.found:
+        click.echo(as_text(search.found, link, catalog.quantities))
+    if not complete:
+        click.echo("Not every setting was tried. If a device is missing, add --all.", err=True)
+    if not search.found:
+        raise click.ClickException(why_nothing(search.garbled, link))
+
+
+def _sweep(search: Scan, everything: bool) -> bool:
+    """Whether every setting was tried."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    stages = search.stages(everything)
+    with suppress(KeyboardInterrupt), Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("")
+        for number, stage in enumerate(stages, 1):
+            if search.found and not everything:
+                return False
+            bar.reset(task, total=sum(len(batch.units) for batch in stage))
+            for batch in stage:
+                where = f"{batch.line}, from unit {batch.units[0]}: {len(search.found)} found"
+                bar.update(task, description=f"Pass {number} of {len(stages)}, {where}")
+                for found in search.sweep(batch):
+                    best = found.ranked()[0].name if found.matches else "no known probe"
+                    bar.console.print(f"Unit {found.unit} answers: {best}", markup=False)
+                bar.advance(task, len(batch.units))
+        return everything
+    return False

@@ -1,0 +1,109 @@
+"""Tries every configured probe once, for `pondwatch check`."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from gateway.config import Config
+from gateway.config.probes import Probe
+from gateway.errors import InputError
+from gateway.sources.modbus.bench import borrowed_link
+from gateway.sources.modbus.buses import source_of
+from gateway.sources.modbus.catalog import Catalog
+from gateway.sources.modbus.driver import Driver
+from gateway.sources.modbus.errors import BusError, PortBusyError
+from gateway.sources.modbus.master import Master
+from gateway.sources.modbus.ports import bus_key, split_port
+from gateway.sources.modbus.wording import in_one_line, possible, remark
+
+BY_ID = Path("/dev/serial/by-id")
+
+#: What was checked; whether it is well, or None for a caution; and the detail.
+Finding = tuple[str, bool | None, str]
+
+
+def check_probes(config: Config) -> Iterator[Finding]:
+    try:
+        catalog = Catalog(config.modbus.profiles, config.quantities)
+    except InputError as error:
+        yield "modbus.profiles", False, str(error)
+        return
+    buses: dict[tuple[str, str], list[tuple[str, Probe]]] = defaultdict(list)
+    for name, station in config.stations.items():
+        for probe in station.probes:
+            try:
+                what = f"{name}: {source_of(probe, station.probes)}"
+                buses[bus_key(probe.port)].append((what, probe))
+            except InputError as error:
+                yield name, False, str(error)
+    for probes in buses.values():
+        yield from _check_naming(probes)
+        yield from _check_bus(probes, config, catalog)
+
+
+def stable_name(port: str) -> str:
+    """The name under /dev/serial/by-id of the same adapter, if it has one."""
+    twins = (path for path in BY_ID.glob("*") if os.path.realpath(path) == os.path.realpath(port))
+    return str(next(twins, port))
+
+
+def _check_naming(probes: Sequence[tuple[str, Probe]]) -> Iterator[Finding]:
+    for port in dict.fromkeys(probe.port for _, probe in probes):
+        if re.fullmatch(r"tty(USB|ACM)\d+", Path(port).name):
+            better = stable_name(port) if stable_name(port) != port else f"its name in {BY_ID}/"
+            yield (
+                port,
+                None,
+                f"this number can pass to another adapter at any restart; use {better}",
+            )
+    first: dict[tuple[object, ...], str] = {}
+    for what, probe in probes:
+        other = first.setdefault((probe.unit, probe.profile.lower(), probe.baud), what)
+        if other != what:
+            yield what, None, f"it is the same device as {other}; check its port and unit"
+
+
+def _check_bus(
+    probes: Sequence[tuple[str, Probe]], config: Config, catalog: Catalog
+) -> Iterator[Finding]:
+    port = probes[0][1].port
+    try:
+        # Listening, or asking beside a running daemon, would take a modem's replies from it.
+        shared = split_port(port)[0] in ("dtu", "tunnel")
+        with borrowed_link(port, config, connect=not shared) as link:
+            master = Master(link)
+            for what, probe in probes:
+                try:
+                    driver = Driver(probe, catalog, master)
+                except InputError as error:
+                    yield what, False, str(error)
+                    continue
+                if shared:
+                    yield (
+                        what,
+                        None,
+                        f"not tried; stop the daemon and use `pondwatch read` on {port}",
+                    )
+                else:
+                    yield from _try(what, driver, catalog)
+                if driver.profile.caution:
+                    yield what, None, driver.profile.caution
+    except InputError as error:
+        yield port, False, str(error)
+
+
+def _try(what: str, driver: Driver, catalog: Catalog) -> Iterator[Finding]:
+    try:
+        values = driver.poll(0.0)
+    except BusError as error:
+        yield what, None if isinstance(error, PortBusyError) else False, str(error)
+        return
+    quantities = catalog.quantities
+    usable = {name for name, value in values.items() if possible(value.number, quantities[name])}
+    vital = {"do"} & set(values) or {"do_sat"} & set(values)
+    yield what, bool(usable) and vital <= usable, in_one_line(values, quantities)
+    for name, value in values.items():
+        if text := remark(value, quantities[name]):
+            yield what, None, f"{name}: {text}"

@@ -1,0 +1,193 @@
+"""Finds the devices on a bus, and the profiles that fit them. It only ever reads."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from typing import NamedTuple
+
+from gateway.config.probes import PARITIES
+from gateway.sources.modbus.catalog import Catalog
+from gateway.sources.modbus.decoder import Value
+from gateway.sources.modbus.errors import NoReplyError, RefusedError
+from gateway.sources.modbus.frames import READ_HOLDING
+from gateway.sources.modbus.links import Line, Link, SerialLink
+from gateway.sources.modbus.master import Master, Target
+from gateway.sources.modbus.profile import Block, Profile, Registers
+from gateway.sources.modbus.ranking import score
+
+BAUDS = (9600, 4800, 19200, 2400, 38400, 115200, 57600, 1200)
+UNITS = range(1, 248)
+COMMON_UNITS = range(1, 11)
+#: How long a unit gets to begin its answer. One that is slower is still noticed, by its late reply.
+PING_TIMEOUT_S = 0.1
+_BATCH = 12
+_FACTORY_LINE_BONUS = 0.4
+
+#: A function code, and the registers to ask for.
+Ping = tuple[int, Block]
+_ANYONE: Ping = READ_HOLDING, Block(0, 1)
+
+
+class Match(NamedTuple):
+    name: str
+    profile: Profile
+    values: dict[str, Value]
+    score: float
+
+
+@dataclass
+class Found:
+    unit: int
+    #: More than one where the settings do not matter, as on a pseudo-terminal.
+    lines: list[Line]
+    matches: list[Match]
+
+    def ranked(self) -> list[Match]:
+        def merit(match: Match) -> float:
+            unconfirmed = match.profile.evidence == "unconfirmed"
+            at_home = match.profile.line in self.lines
+            return match.score + _FACTORY_LINE_BONUS * at_home - 0.1 * unconfirmed
+
+        return sorted(self.matches, key=merit, reverse=True)
+
+
+class Batch(NamedTuple):
+    line: Line
+    units: Sequence[int]
+    pings: Sequence[Ping]
+    #: How long after a first request a sleeping device would answer a second.
+    wake_s: float
+
+
+class Scan:
+    def __init__(
+        self,
+        link: Link,
+        catalog: Catalog,
+        *,
+        bauds: Sequence[int] = (),
+        parities: Sequence[str] = (),
+        units: Sequence[int] = (),
+        timeout_s: float | None = None,
+    ) -> None:
+        """Empty `bauds`, `parities` or `units` mean all of them."""
+        self.found: list[Found] = []
+        #: The settings at which something answered, though never with an intact frame.
+        self.garbled: set[Line] = set()
+        self._link = link
+        self._catalog = catalog
+        self._profiles = {name: catalog.decoder(name).profile for name in catalog.names}
+        self._timeout_s = timeout_s or PING_TIMEOUT_S + link.latency_s / 8
+        self._serial = isinstance(link, SerialLink)
+        self._units = units
+        lines = [
+            Line(baud, parity) for parity, baud in product(parities or PARITIES, bauds or BAUDS)
+        ]
+        # Only a serial port's settings are ours to change.
+        self._lines = lines if self._serial else [Line()]
+
+    def stages(self, everything: bool) -> list[list[Batch]]:
+        """From the likeliest settings on. Rare ids at rare speeds come only with `everything`."""
+        usual = [line for line in self._lines if self._at_home(line)] or self._lines
+        rare = [line for line in self._lines if line not in usual]
+        factory = {unit for profile in self._profiles.values() for unit in profile.factory_units}
+        first = list(self._units) or sorted(factory.union(COMMON_UNITS))
+        rest = [] if self._units else [unit for unit in UNITS if unit not in first]
+        quick, thorough = partial(self._batches, False), partial(self._batches, True)
+        stages = [
+            [*thorough(usual, first[:1]), *quick(usual, first[1:])],
+            [*quick(rare, first[:3])],
+            [*thorough(usual, first[1:])],
+            *([*quick([line], rest)] for line in usual),
+            [*thorough(rare, first[:1])],
+        ]
+        if everything:
+            stages += [[*quick(rare, first[3:] + rest)], [*thorough(usual, rest)]]
+        return [stage for stage in stages if stage]
+
+    def sweep(self, batch: Batch) -> list[Found]:
+        """Returns the devices that it adds to `found`."""
+        known = len(self.found)
+        master, began = Master(self._link), time.monotonic()
+        for unit in batch.units:
+            self._ping(master, batch.line, unit, batch.pings)
+        if batch.wake_s and not master.heard.issuperset(batch.units):
+            time.sleep(max(0.0, began + batch.wake_s - time.monotonic()))
+            for unit in batch.units:
+                self._ping(master, batch.line, unit, batch.pings[-1:])
+        master.listen(2 * self._timeout_s)
+        for unit in sorted(master.heard):
+            self._record(unit, batch.line, self._identify(master, batch.line, unit))
+        if master.heard:
+            self.garbled.discard(batch.line)
+        return self.found[known:]
+
+    def _at_home(self, line: Line) -> list[Profile]:
+        profiles = self._profiles.values()
+        return [p for p in profiles if p.line[:2] == line[:2] or not self._serial]
+
+    def _batches(
+        self, thorough: bool, lines: Sequence[Line], units: Sequence[int]
+    ) -> Iterator[Batch]:
+        """Some devices ignore a request for registers they lack, so one question is not enough."""
+        for start, line in product(range(0, len(units), _BATCH), lines):
+            at_home = self._at_home(line)
+            asked = at_home or (list(self._profiles.values()) if thorough else [])
+            pings: dict[tuple[int, int], Ping] = {}
+            for profile in sorted(asked, key=lambda p: (bool(p.wake), p.reads()[0])):
+                block = profile.reads()[0]
+                # A quick pass asks once for each distant part of the address space.
+                key = (profile.function, block.address) if thorough else (0, block.address >> 13)
+                pings.setdefault(key, (profile.function, block))
+            wake_s = max((p.wake.wait_seconds for p in asked if p.wake), default=0.0)
+            yield Batch(line, units[start : start + _BATCH], [*pings.values()] or [_ANYONE], wake_s)
+
+    def _ping(self, master: Master, line: Line, unit: int, pings: Sequence[Ping]) -> None:
+        for function, block in pings:
+            if unit in master.heard:
+                return
+            with suppress(NoReplyError, RefusedError):
+                # One value is enough, and a long reply takes long to wait for.
+                target = Target(unit, line, self._timeout_s, attempts=1)
+                master.read(target, function, block.address, min(block.length, 2))
+            if master.garbled:
+                self.garbled.add(line)
+
+    def _identify(self, master: Master, line: Line, unit: int) -> list[Match]:
+        answers: dict[Ping, list[int] | None] = {}
+
+        def read(profile: Profile, block: Block) -> list[int] | None:
+            if (ping := (profile.function, block)) not in answers:
+                answers[ping] = None
+                patient = profile.wake or not self._serial
+                timeout_s = profile.timeout_seconds + self._link.latency_s if patient else 0.4
+                target = Target(unit, line, max(timeout_s, self._timeout_s), attempts=1)
+                with suppress(NoReplyError, RefusedError):
+                    answers[ping] = master.read(target, profile.function, *block)
+            return answers[ping]
+
+        matches = (self._match(name, read) for name in self._profiles)
+        return [match for match in matches if match and match.score > 0]
+
+    def _match(self, name: str, read: Callable[[Profile, Block], list[int] | None]) -> Match | None:
+        profile = self._profiles[name]
+        registers: Registers = {}
+        for block in profile.reads():
+            if (words := read(profile, block)) is None:
+                return None
+            registers.update(zip(block.addresses, words, strict=True))
+        decoded = self._catalog.decoder(name).decode(registers)
+        values = {k: v for k, v in decoded.items() if not (v.optional and math.isnan(v.number))}
+        return Match(name, profile, values, score(profile, values, self._catalog.quantities))
+
+    def _record(self, unit: int, line: Line, matches: list[Match]) -> None:
+        names = {match.name for match in matches}
+        for found in self.found:
+            if found.unit == unit and names == {match.name for match in found.matches}:
+                found.lines.append(line)
+                return
+        self.found.append(Found(unit, [line], matches))
