@@ -24,6 +24,19 @@ _DEVICE_CLASSES = {
 }
 _ALARMS = {"no_data": "No data"}
 _OXYGEN_ALARMS = {"low_do": "Low oxygen", "low_do_forecast": "Low oxygen forecast"}
+# No quantity can take these names, which hold a hyphen.
+_RISK_SENSORS: dict[str, dict[str, Any]] = {
+    "risk-chance": {
+        "name": "Chance of low oxygen",
+        "value_template": "{{ (100 * value_json.chance) | round | int }}",
+        "unit_of_measurement": "%",
+    },
+    "risk-minimum": {
+        "name": "Lowest oxygen in the next 12 h",
+        "value_template": "{{ value_json.minimum.p50 }}",
+        "unit_of_measurement": "mg/L",
+    },
+}
 
 
 def discovery(config: Config, station: str, quantities: Iterable[str]) -> dict[str, bytes]:
@@ -40,6 +53,10 @@ def discovery(config: Config, station: str, quantities: Iterable[str]) -> dict[s
     }
     for name, label in (_ALARMS | (_OXYGEN_ALARMS if "do" in names else {})).items():
         entities["binary_sensor", name] = _alarm(label, f"{root}/{station}/alarm/{name}")
+    if "do" in names:
+        for name, entity in _RISK_SENSORS.items():
+            topic = f"{root}/{station}/risk"
+            entities["sensor", name] = entity | {"state_topic": topic, "expire_after": patience_s}
 
     node = _node_id(config.site, station)
     shared = {

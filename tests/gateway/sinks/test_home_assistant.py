@@ -6,6 +6,9 @@ from jinja2 import Template
 from gateway.config import Config, Station
 from gateway.quantities import QUANTITIES
 from gateway.sinks.home_assistant import discovery
+from gateway.times import STEP
+from tests.daemons import JUNE, SharedClock, running, wait_until_online, write_config
+from tests.services import eventually
 
 CONFIG = Config(site="my farm", stations={"塘一": Station(), "塘二": Station()})
 
@@ -17,7 +20,7 @@ def entities(station, quantities):
 
 def test_any_names_give_legal_topics_that_stay_apart():
     first, second = (discovery(CONFIG, station, QUANTITIES) for station in CONFIG.stations)
-    assert len(first | second) == 2 * (len(QUANTITIES) + 3)
+    assert len(first | second) == 2 * (len(QUANTITIES) + 5)
     assert all(re.fullmatch(r"homeassistant(/[\w-]+){3}/config", t, re.ASCII) for t in first)
     assert len({json.loads(m)["unique_id"] for m in (first | second).values()}) == len(first) * 2
 
@@ -41,3 +44,30 @@ def test_units_are_spelt_as_home_assistant_wants_and_soil_has_no_oxygen_alarm():
     assert set(soil) == {"soil_ec", "soil_ph", "no_data"}
     assert soil["soil_ec"]["unit_of_measurement"] == "\N{GREEK SMALL LETTER MU}S/cm"
     assert "unit_of_measurement" not in soil["soil_ph"]
+
+
+def test_every_entity_finds_its_state_in_what_a_real_daemon_publishes(tmp_path, mosquitto):
+    config = write_config(tmp_path, "home_assistant = true\n[stations.pond]", mosquitto)
+    clock = SharedClock(tmp_path / "clock", JUNE + 60)
+    with running(config, clock):
+        logger = wait_until_online(mosquitto)
+        past = [{"time": JUNE - n * STEP, "do": 2.5 + n % 7 / 100} for n in range(200)]
+        logger.publish("pondwatch/farm/pond/reading", past)
+        house = mosquitto.client("#")
+
+        def states():
+            clock.set(min(clock.now() + 0.1, JUNE + 600))
+            latest = {message.topic: message.payload for message in list(house.messages)}
+            found = [json.loads(m) for topic, m in latest.items() if topic.endswith("/config")]
+            return {
+                entity["name"]: Template(entity["value_template"]).render(
+                    value_json=json.loads(latest[entity["state_topic"]])
+                )
+                for entity in found
+                if entity["state_topic"] in latest and latest[entity["availability_topic"]]
+            }
+
+        shown = eventually(lambda: len(found := states()) == 6 and found)
+    assert (shown["Dissolved oxygen"], shown["No data"]) == ("2.5", "OFF")
+    assert 50 < int(shown["Chance of low oxygen"]) <= 100
+    assert 0 <= float(shown["Lowest oxygen in the next 12 h"]) < 3
