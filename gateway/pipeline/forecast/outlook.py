@@ -1,70 +1,140 @@
-"""Issues each station's forecast from simple rules."""
+"""Issues the farm's forecasts, and scores the earlier ones against what came."""
 
-from __future__ import annotations
-
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
+from msgspec.structs import replace
 
-from gateway.config import Config
-from gateway.records import Forecast, Models, Risk, Skill
-from gateway.times import FORECAST_STEPS, HOUR, STEP, STEPS_A_DAY
+from forecaster.ahead.blend import blend
+from forecaster.ahead.context import WINDOW
+from forecaster.ahead.steps import SCORED
+from forecaster.network import Array
+from gateway.config import Config, Station
+from gateway.pipeline.chemistry import oxygen_saturation
+from gateway.pipeline.forecast.batch import Batch
+from gateway.pipeline.forecast.books import Books
+from gateway.pipeline.forecast.models import Ensembles
+from gateway.pipeline.forecast.risk import Oxygen, assess
+from gateway.pipeline.series import Series
+from gateway.records import Forecast, History, Models, Risk, Skill
+from gateway.times import FORECAST_STEPS, HOUR, STEP
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from gateway.pipeline.series import Series
-
-_AHEAD = np.arange(1, FORECAST_STEPS + 1)
+#: A forecast expires this long after the last measurement behind it.
+LIFETIME_S = 3 * HOUR
+_STATIONS_A_BATCH = 32
+_PLAIN_STATION = Station()
 
 
 class Outlook:
     def __init__(
         self, config: Config, low_do: Mapping[str, float], saved: Mapping[str, bytes]
     ) -> None:
-        self._quantities = config.quantities
+        self._config = config
         self._low_do = low_do
+        self._ranges = {name: (q.low, q.high) for name, q in config.quantities.items()}
+        self._ensembles = Ensembles(config)
+        self._books = Books(saved)
 
     def issue(
         self, stations: Sequence[Series], models: Models, aerating: Collection[str] = ()
     ) -> list[Forecast]:
-        forecasts = []
+        """A forecast for each station that measured something in the last two hours."""
+        by_end: defaultdict[int, list[Series]] = defaultdict(list)
         for series in stations:
-            if series.until is None or series.newest_measured != series.until:
-                continue
-            history = series.history(STEPS_A_DAY + 1)
-            bands = {
-                name: np.clip(_band(row), self._quantities[name].low, self._quantities[name].high)
-                for name, row in zip(history.quantities, history.values, strict=True)
-                if np.isfinite(row[-1])
-            }
-            end, limit = history.end, self._low_do.get(series.station)
-            risk = _risk(bands["do"], end, limit) if limit and "do" in bands else None
-            forecasts.append(Forecast(series.station, end, end + 2 * HOUR, bands, risk))
+            if series.until is not None:
+                by_end[series.until].append(series)
+        forecasts = []
+        for group in by_end.values():
+            for first in range(0, len(group), _STATIONS_A_BATCH):
+                histories = [s.history(WINDOW) for s in group[first : first + _STATIONS_A_BATCH]]
+                forecasts += self._issue(histories, models, aerating)
         return forecasts
 
     def record(self, station: str) -> list[Skill]:
-        return []
+        """How its forecasts did over about the last week, by quantity and horizon."""
+        return self._books.record(station)
 
     def changes(self, final: bool = False) -> dict[str, bytes]:
-        return {}
+        """State to save, which comes back as `saved`."""
+        return self._books.changes(final)
+
+    def _issue(
+        self, histories: Sequence[History], models: Models, aerating: Collection[str]
+    ) -> list[Forecast]:
+        batch = Batch(histories)
+        if not batch.keys:
+            return []
+        ledger, accounts = self._books.ledger, self._books.accounts(batch.keys, batch.step)
+        ledger.settle(accounts, batch.step, batch.truths)
+        evidence = batch.evidence(self._ensembles.of(models))
+        blended = blend(evidence, ledger.standing(accounts))
+
+        now = batch.values[:, -1, None, None]
+        floor, ceiling = np.array([self._ranges[name] for _, name in batch.keys]).T[..., None, None]
+        medians, band, lowest = (
+            np.minimum(np.maximum(now + changes, floor), ceiling)
+            for changes in (blended.medians, blended.band, blended.lowest)
+        )
+        self._follow_oxygen(batch, band)
+        ledger.file(accounts, batch.step, medians, band[:, :, SCORED - 1], blended.leader)
+
+        forecasts = []
+        for history in histories:
+            if not (rows := batch.rows_of(history)):
+                continue
+            risk = None
+            if (row := rows.get("do")) is not None and history.station in self._low_do:
+                soon, _, tonight = lowest[row].T.tolist()
+                past, knows_day = batch.values[row], evidence.knows_day[row]
+                oxygen = Oxygen(past, knows_day, band[row, 1], soon, tonight)
+                risk = self._risk(history, oxygen, batch.ages[row], history.station in aerating)
+            age = min(batch.ages[row] for row in rows.values())
+            expires = history.end - age * STEP + _lifetime(history)
+            bands = {name: band[row] for name, row in rows.items()}
+            forecasts.append(Forecast(history.station, history.end, expires, bands, risk))
+        return forecasts
+
+    def _follow_oxygen(self, batch: Batch, band: Array) -> None:
+        """Replace saturation's bands with those that oxygen and temperature imply."""
+        found = [
+            (row, batch.rows[station, "do"], batch.rows[station, "water_temp"], station)
+            for (station, name), row in batch.rows.items()
+            if name == "do_sat" and {(station, "do"), (station, "water_temp")} <= batch.rows.keys()
+        ]
+        if not found:
+            return
+        percent, do, temp, stations = map(list, zip(*found, strict=True))
+        now = batch.values[:, -1:]
+        salinity = [
+            now[batch.rows[s, "salinity"], 0]
+            if (s, "salinity") in batch.rows
+            else self._config.stations.get(s, _PLAIN_STATION).salinity
+            for s in stations
+        ]
+        temps = np.hstack([now[temp], band[temp, 1]])
+        a_mg = 100 / oxygen_saturation(temps, np.array(salinity)[:, None], self._config.altitude_m)
+        # A probe that gives its own percentage may reckon it differently.
+        offset = now[percent] - now[do] * a_mg[:, :1]
+        implied = band[do] * a_mg[:, None, 1:] + offset[:, None]
+        band[percent] = implied.clip(*self._ranges["do_sat"])
+
+    def _risk(self, history: History, oxygen: Oxygen, age: int, aerating: bool) -> Risk:
+        station, expires = history.station, history.end - age * STEP + LIFETIME_S
+        vigil, chance = self._books.vigil(station), self._config.forecast.warn_chance
+        risk = assess(oxygen, self._low_do[station], vigil, history.end, expires, chance)
+        if aerating:
+            return replace(risk, assumes="the aerator keeps running")
+        if self._config.stations.get(station, _PLAIN_STATION).aerators:
+            return replace(risk, assumes="the aerators run as on recent days")
+        return risk
 
 
-def _band(row: NDArray[np.float64]) -> NDArray[np.float64]:
-    middle = np.full(FORECAST_STEPS, row[-1])
-    if len(row) > STEPS_A_DAY and np.isfinite(row[0]):
-        yesterday = row[1 : FORECAST_STEPS + 1] + (row[-1] - row[0]) * 0.93**_AHEAD
-        middle = np.where(np.isfinite(yesterday), yesterday, middle)
-    spread = np.nanstd(row) * np.sqrt(_AHEAD / FORECAST_STEPS)
-    return np.stack([middle - spread, middle, middle + spread])
-
-
-def _risk(band: NDArray[np.float64], end: int, limit: float) -> Risk:
-    low, middle, high = band.min(axis=1).tolist()
-    below = np.flatnonzero(band[1] < limit)
-    crossing = end + STEP * (int(below[0]) + 1) if below.size else None
-    chance = float(np.interp(limit, [low, middle, high], [0.1, 0.5, 0.9], 0, 1))
-    lowest_at = end + STEP * (int(band[1].argmin()) + 1)
-    warn = crossing is not None and crossing <= end + 3 * HOUR
-    return Risk(end, end + 2 * HOUR, limit, chance, crossing, (low, middle, high), lowest_at, warn)
+def _lifetime(history: History) -> int:
+    """The forecast for a probe that always reports seldom lasts until its next report is due."""
+    heard = history.measured[:, -4 * FORECAST_STEPS :]
+    if heard[:, -2:].all():
+        return LIFETIME_S
+    gaps = np.diff(np.flatnonzero(heard.any(axis=0)))[-3:].tolist()
+    rhythm = min(gaps) if len(gaps) == 3 else 0
+    return min(max(rhythm * STEP + HOUR, LIFETIME_S), FORECAST_STEPS * STEP)

@@ -1,14 +1,76 @@
-"""Fits what forecasts need from a farm's history."""
+"""Trains each quantity's networks, and keeps them only if they pass on a day they never saw."""
 
 from collections.abc import Sequence
 
+import numpy as np
+
+from forecaster.ahead.ensemble import Ensemble, Lessons
+from forecaster.ahead.steps import KNOTS
+from forecaster.network import Array
 from gateway.config import Config
+from gateway.pipeline.forecast.lessons import Course
+from gateway.pipeline.forecast.models import ensemble_of, model_name, uses_networks
 from gateway.records import History, Models
-from gateway.times import DAY
+from gateway.times import DAY, STEPS_A_DAY
 
 HISTORY_S = 35 * DAY
 
+_FEWEST_LESSONS = STEPS_A_DAY
+_MOST_TESTS = 2000
+_LESSONS_A_STEP = 40
+_STEPS_A_STATION = 20
+_FEWEST_STEPS, _MOST_STEPS = 40, 300
+# Networks this much worse than a simple rule have learnt something wrong, and are no start.
+_ASTRAY = 2.0
+
 
 def train(histories: Sequence[History], current: Models, config: Config) -> Models:
-    """New or better models. The simple rules need none."""
-    return {}
+    """The models that are new, or that do no worse than the ones they replace."""
+    accepted: Models = {}
+    for quantity in sorted({name for history in histories for name in history.quantities}):
+        if uses_networks(quantity, config):
+            name = model_name(quantity)
+            course = Course(histories, quantity)
+            serving = ensemble_of(quantity, current.get(name))
+            if better := _improve(course, serving, config.forecast.method_for(quantity)):
+                accepted[name] = better.to_arrays()
+    return accepted
+
+
+def _improve(course: Course, serving: Ensemble | None, method: str) -> Ensemble | None:
+    end = course.origins.shape[1]
+    last_day = end - STEPS_A_DAY
+    if course.origins[:, :last_day].sum() < _FEWEST_LESSONS:
+        return None
+    seed = abs(course.channel.first_step)
+    rng = np.random.default_rng(seed)
+    test = course.lessons(last_day, end, _MOST_TESTS, rng)
+    if not np.isfinite(test.outcome[:, KNOTS - 1]).any():
+        return None
+
+    by_rule = min(_error(rule, test) for rule in test.context.rules().swapaxes(0, 1))
+    to_beat = _error_of(serving, test) if serving else by_rule
+    start = serving if to_beat <= _ASTRAY * by_rule else None
+    # The work follows how much is new, so it is bounded for each sample and for the farm.
+    stations = course.origins[:, last_day:].sum() / STEPS_A_DAY
+    steps = int(min(_FEWEST_STEPS + _STEPS_A_STATION * stations, _MOST_STEPS))
+    lessons = course.lessons(0, last_day, steps * _LESSONS_A_STEP, rng)
+    if not np.isfinite(lessons.targets()).any():
+        return None
+    if start is None:
+        steps = max(steps, min(len(lessons.weights) // 8, _MOST_STEPS))
+    candidate = Ensemble.fit(
+        lessons, course.channel.typical_day(), start=start, method=method, steps=steps, seed=seed
+    )
+    return candidate if _error_of(candidate, test) <= to_beat else None
+
+
+def _error_of(ensemble: Ensemble, test: Lessons) -> float:
+    return _error(ensemble.predict(test.context, test.companions).median, test)
+
+
+def _error(medians: Array, test: Lessons) -> float:
+    """The mean absolute error, in which stations and horizons weigh about alike."""
+    outcome = test.outcome[:, KNOTS - 1]
+    weights = (test.weights / test.context.scale)[:, None] / np.sqrt(KNOTS)
+    return float(np.mean((np.abs(medians - outcome) * weights)[np.isfinite(outcome)]))

@@ -1,0 +1,89 @@
+"""Makes one forecast of the simple rules and the networks, by their record."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from forecaster.ahead.context import PERSISTENCE, PROFILE, Context
+from forecaster.ahead.ensemble import Prediction
+from forecaster.ahead.ledger import NETWORK, Standing
+from forecaster.ahead.steps import (
+    KNOTS_TO_AHEAD,
+    SCORED,
+    SCORED_KNOTS,
+    SCORED_TO_AHEAD,
+    SCORED_TO_KNOTS,
+    SPANS,
+)
+from forecaster.network import Array
+
+# For normal errors, p90 lies this many mean absolute errors above the median.
+_P90_IN_ERRORS = 1.6
+_SPAN_HORIZONS = np.searchsorted(SCORED, SPANS)
+_MOST_FROM_NETWORK = 0.6
+
+
+class Evidence(NamedTuple):
+    """What there is to go by, with one row for each series."""
+
+    context: Context
+    #: The last measured value, as a change from now. It is zero unless now is imputed.
+    held: Array
+    #: Whether a whole day is known, without which there is no daily profile.
+    knows_day: Array
+    #: Whether `networks` means anything in this row.
+    trained: Array
+    networks: Prediction
+
+
+class Blend(NamedTuple):
+    """Changes from now, with one row for each series."""
+
+    band: Array  # (rows, quantiles, steps ahead)
+    lowest: Array  # (rows, quantiles, spans)
+    medians: Array  # (rows, experts, scored steps)
+    #: The expert with the largest share, by scored step.
+    leader: Array
+
+
+def blend(evidence: Evidence, standing: Standing) -> Blend:
+    shares = _shares(evidence, standing.trust)
+    experts = np.concatenate([evidence.context.rules(), evidence.networks.median[:, None]], axis=1)
+    experts[:, PERSISTENCE] = evidence.held[:, None]
+    median = (shares @ SCORED_TO_KNOTS * experts).sum(axis=1)
+    # An expert with nothing to say is booked with the blend, so it later starts level with it.
+    medians = np.where(shares > 0, experts[:, :, SCORED_KNOTS], median[:, None, SCORED_KNOTS])
+
+    widths = _widths(evidence, standing, shares[:, NETWORK]) @ SCORED_TO_AHEAD
+    path = median @ KNOTS_TO_AHEAD
+    band = np.stack([path - widths[:, 0], path, path + widths[:, 1]], axis=1)
+    lowest = _lowest(band, evidence.networks.lowest, shares[:, NETWORK])
+    return Blend(band, lowest, medians, shares.argmax(axis=1))
+
+
+def _shares(evidence: Evidence, trust: Array) -> Array:
+    """Rows by experts by scored steps, summing to 1 over the experts."""
+    shares = trust.swapaxes(1, 2).copy()
+    shares[~evidence.knows_day, PROFILE:] = 0
+    shares[~evidence.trained, NETWORK] = 0
+    return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+
+
+def _widths(evidence: Evidence, standing: Standing, network_share: Array) -> Array:
+    """From the median down to p10 and up to p90. Networks know which hours are uncertain."""
+    context, networks = evidence.context, evidence.networks
+    # Before any forecast has been scored, all there is to go by is how much it has moved.
+    moved = np.ptp(context.past[:, -SCORED[-1] :], axis=1) + context.scale
+    guess = moved[:, None] * np.sqrt(SCORED / SCORED[-1]) / 2
+    plain = _P90_IN_ERRORS * (guess + np.sqrt(standing.sureness) * (standing.error - guess))
+    learnt = np.abs(networks.edges - networks.median[:, None, SCORED_KNOTS])
+    widths = plain[:, None] + network_share[:, None] * (learnt - plain[:, None])
+    return np.asarray(widths * standing.widening.swapaxes(1, 2))
+
+
+def _lowest(band: Array, learnt: Array, network_share: Array) -> Array:
+    """The band's own lowest points miss brief dips, which the networks have learnt to expect."""
+    plain = np.minimum.accumulate(band, axis=2)[:, :, SPANS - 1]
+    share = _MOST_FROM_NETWORK * network_share[:, None, _SPAN_HORIZONS]
+    lowest = np.sort(plain + share * (np.minimum(learnt, plain) - plain), axis=1)
+    return np.minimum.accumulate(lowest, axis=2)

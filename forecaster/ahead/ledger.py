@@ -1,0 +1,143 @@
+"""Scores each forecast when its truth arrives, and so learns whom to trust and how far."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from forecaster.ahead.context import PERSISTENCE, RULES
+from forecaster.ahead.steps import SCORED
+from forecaster.network import Array
+
+EXPERTS = (*RULES, "network")
+NETWORK = len(RULES)
+#: A truth still counts when it comes this many steps late.
+PATIENCE = 8
+
+# A forecast on file holds each expert's median, and then the p10, p50 and p90 that were issued.
+_P10, _P50, _P90 = len(EXPERTS) + np.arange(3)
+_RING_SIZES = SCORED + PATIENCE + 1
+_RING_STARTS = np.cumsum(_RING_SIZES) - _RING_SIZES
+_MEMORY = 700  # scored forecasts; a week of them for a series without gaps
+_PRIOR = np.array([0.1, 0.1, 0.1, 0.02, 1.0])
+_SHARPNESS = 40.0
+_HALF_SURE_AT = 60
+# Misses come in long runs at long horizons, so those bands adapt more slowly.
+_ADAPTION = 0.05 / SCORED**0.4
+_WIDEST = np.log(5.0)
+
+_ACCOUNT = np.dtype(
+    [
+        ("due", "<i4", _RING_SIZES.sum()),
+        ("filed", "<f4", (_RING_SIZES.sum(), _P90 + 1)),
+        ("count", "<i4", len(SCORED)),
+        # Running means: the error of each thing on file, then the share of truths in the band.
+        ("means", "<f4", (len(SCORED), _P90 + 2)),
+        ("log_widening", "<f4", (len(SCORED), 2)),
+        ("leader", "<i4", len(SCORED)),
+    ]
+)
+
+
+class Standing(NamedTuple):
+    """By account and scored step."""
+
+    #: Each expert's claim to a share of the forecast; not normalised.
+    trust: Array
+    #: The mean error of what was issued, and how far that rests on evidence, from 0 to 1.
+    error: Array
+    sureness: Array
+    #: What to multiply the band's lower and upper half by.
+    widening: Array
+
+
+class Score(NamedTuple):
+    steps: int
+    scored: int
+    error: float
+    persistence_error: float
+    coverage: float
+    leader: str
+
+
+class Ledger:
+    """One account of a fixed size for each series. Steps are counted from any fixed moment."""
+
+    def __init__(self, capacity: int = 1) -> None:
+        self._accounts = np.zeros(max(capacity, 1), _ACCOUNT)
+        self._opened = 0
+
+    def open(self, saved: bytes = b"") -> int:
+        """A new account's number. It starts empty if `saved` is not what `save` returns."""
+        if self._opened == len(self._accounts):
+            accounts = np.zeros(2 * self._opened, _ACCOUNT)
+            accounts[: self._opened] = self._accounts
+            self._accounts = accounts
+        if len(saved) == _ACCOUNT.itemsize and _is_sound(account := np.frombuffer(saved, _ACCOUNT)):
+            self._accounts[self._opened] = account[0]
+        self._opened += 1
+        return self._opened - 1
+
+    def save(self, account: int) -> bytes:
+        return self._accounts[account : account + 1].tobytes()
+
+    def file(self, accounts: Array, step: int, medians: Array, band: Array, leader: Array) -> None:
+        """Keep forecasts made at `step`: rows by experts, or by quantiles, by scored steps."""
+        slots = accounts[:, None], _slots(step + SCORED)
+        self._accounts["due"][slots] = step + SCORED
+        self._accounts["filed"][slots] = np.concatenate([medians, band], axis=1).swapaxes(1, 2)
+        self._accounts["leader"][accounts] = leader
+
+    def settle(self, accounts: Array, step: int, truths: Array) -> None:
+        """Score what is on file, once. `truths` end at `step`, and are NaN where unmeasured."""
+        steps = np.arange(step + 1 - truths.shape[1], step + 1)[:, None]
+        slots = _slots(steps)
+        ripe = self._accounts["due"][accounts[:, None, None], slots] == steps
+        ripe &= np.isfinite(truths)[:, :, None]
+        for column in np.flatnonzero(ripe.any(axis=(0, 2))):
+            rows, horizons = np.nonzero(ripe[:, column])
+            self._score(accounts[rows], horizons, slots[column, horizons], truths[rows, column])
+
+    def _score(self, accounts: Array, horizons: Array, slots: Array, truths: Array) -> None:
+        book, at = self._accounts, (accounts, horizons)
+        book["due"][accounts, slots] = 0
+        errors = book["filed"][accounts, slots] - truths.astype(np.float32)[:, None]
+        missed = np.column_stack([errors[:, _P10] > 0, errors[:, _P90] < 0])
+        outcome = np.column_stack([np.abs(errors), ~missed.any(axis=1)])
+        count = book["count"][at] = book["count"][at] + 1
+        means = book["means"][at]
+        book["means"][at] = means + (outcome - means) / np.minimum(count, _MEMORY)[:, None]
+        widening = book["log_widening"][at] + _ADAPTION[horizons, None] * (missed - 0.1)
+        book["log_widening"][at] = widening.clip(-_WIDEST, _WIDEST)
+
+    def standing(self, accounts: Array) -> Standing:
+        count, means = self._accounts["count"][accounts], self._accounts["means"][accounts]
+        sureness = count / (count + _HALF_SURE_AT)
+        errors = means[:, :, : len(EXPERTS)].astype(float) + 1e-20
+        lag = np.minimum(errors / errors.min(axis=2, keepdims=True), 100)
+        trust = _PRIOR * lag ** (-_SHARPNESS * sureness[:, :, None])
+        widening = np.exp(self._accounts["log_widening"][accounts])
+        return Standing(trust, means[:, :, _P50], sureness, widening)
+
+    def scores(self, account: int) -> list[Score]:
+        book = self._accounts[account]
+        columns = SCORED, book["count"], book["means"], book["leader"]
+        return [
+            Score(steps, count, means[_P50], means[PERSISTENCE], means[-1], EXPERTS[leader])
+            for steps, count, means, leader in zip(*(c.tolist() for c in columns), strict=True)
+            if count
+        ]
+
+
+def _slots(steps: Array) -> Array:
+    """Where a forecast for each step is filed, with one ring for each scored horizon."""
+    return np.asarray(_RING_STARTS + steps % _RING_SIZES)
+
+
+def _is_sound(account: Array) -> bool:
+    return bool(
+        np.isfinite(account["filed"]).all()
+        and ((account["means"] >= 0) & np.isfinite(account["means"])).all()
+        and (np.abs(account["log_widening"]) < 2 * _WIDEST).all()
+        and (account["count"] >= 0).all()
+        and np.isin(account["leader"], range(len(EXPERTS))).all()
+    )

@@ -1,0 +1,100 @@
+"""Cuts a farm's history into windows to learn from, and a last day to be tested on."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from forecaster.ahead.context import SHARED_INPUTS, WINDOW, Context
+from forecaster.ahead.ensemble import Lessons
+from forecaster.ahead.filling import fill
+from forecaster.ahead.steps import AHEAD, DAY
+from forecaster.network import Array
+from gateway.pipeline.forecast.models import COMPANIONS
+from gateway.records import History
+from gateway.times import STEP
+
+_HALF_LIFE = 30 * DAY
+_COMPANION_DROPOUT = 0.1
+
+
+class Channel:
+    """One quantity at several stations, as stations by steps."""
+
+    def __init__(self, histories: Sequence[History], quantity: str) -> None:
+        steps = histories[0].values.shape[1]
+        self.first_step = histories[0].end // STEP + 1 - steps
+        #: NaN wherever the value was not measured, so that nothing else can become a target.
+        self.measured = np.full((len(histories), steps), np.nan)
+        self.known = np.zeros((len(histories), steps), bool)
+        self._filled = np.zeros((len(histories), WINDOW - 1 + steps))
+        for station, history in enumerate(histories):
+            if quantity in history.quantities:
+                row = history.quantities.index(quantity)
+                self._add(station, history.values[row], history.measured[row])
+
+    def _add(self, station: int, values: Array, measured: Array) -> None:
+        self.measured[station, measured] = values[measured]
+        self.known[station] = np.isfinite(values)
+        if self.known[station].any():
+            self._filled[station] = fill(np.append(np.full(WINDOW - 1, np.nan), values), 0)[0]
+
+    def origins(self) -> Array:
+        """True where a measured value has most of a day behind it."""
+        so_far = np.cumsum(self.known, axis=1)
+        last_day = so_far - np.pad(so_far, ((0, 0), (DAY, 0)))[:, :-DAY]
+        return np.asarray(np.isfinite(self.measured) & (so_far > DAY) & (last_day > 0.7 * DAY))
+
+    def context(self, stations: Array, steps: Array) -> Context:
+        # Centred first, so that float32 keeps small changes in large values.
+        centred = (self._filled - self._filled[:, -1:]).astype(np.float32)
+        past = sliding_window_view(centred, WINDOW, axis=1)[stations, steps]
+        past -= past[:, -1:].copy()
+        now = self._filled[stations, steps + WINDOW - 1]
+        return Context.of(past, now, (self.first_step + steps) % DAY)
+
+    def typical_day(self) -> Array:
+        """The median departure from the day's mean at each phase, over the last five days."""
+        heard = self.known[:, -5 * DAY :].mean(axis=1)
+        days = self._filled[heard >= heard.max() / 2, -5 * DAY :].reshape(-1, DAY)
+        typical = np.median(days - days.mean(axis=1, keepdims=True), axis=0)
+        return np.roll(typical, self.first_step + self.known.shape[1])
+
+
+class Course:
+    """All that a farm's history has to teach about one quantity."""
+
+    def __init__(self, histories: Sequence[History], quantity: str) -> None:
+        histories = [history for history in histories if quantity in history.quantities]
+        self.channel = Channel(histories, quantity)
+        self._companions = [Channel(histories, name) for name in COMPANIONS.get(quantity, ())]
+        self.origins = self.channel.origins()
+
+    def lessons(self, start: int, stop: int, most: int, rng: np.random.Generator) -> Lessons:
+        """Up to `most` windows, more of them recent, with outcomes only from `start` to `stop`."""
+        outcomes = np.full((len(self.origins), self.origins.shape[1] + len(AHEAD)), np.nan)
+        outcomes[:, start:stop] = self.channel.measured[:, start:stop]
+        ahead = sliding_window_view(outcomes[:, 1:], len(AHEAD), axis=1)
+        so_far = np.cumsum(np.isfinite(outcomes), axis=1)
+        has_outcome = so_far[:, len(AHEAD) :] > so_far[:, : -len(AHEAD)]
+        stations, steps = np.nonzero(self.origins & has_outcome)
+        if len(steps) > most:
+            draws = rng.exponential(size=len(steps)) * 2 ** ((stop - steps) / _HALF_LIFE)
+            chosen = np.sort(np.argpartition(draws, most)[:most])
+            stations, steps = stations[chosen], steps[chosen]
+
+        context = self.channel.context(stations, steps)
+        outcome = ahead[stations, steps] - self.channel.measured[stations, steps, None]
+        # Errors count in the quantity's own unit, but no station outweighs another by its size.
+        usual = np.bincount(stations, context.scale)[stations] / np.bincount(stations)[stations]
+        companions = self._companion_inputs(stations, steps, rng)
+        return Lessons(context, companions, outcome.astype(np.float32), context.scale / usual)
+
+    def _companion_inputs(self, stations: Array, steps: Array, rng: np.random.Generator) -> Array:
+        """Some are blanked, so that the networks learn to do without a channel."""
+        blocks = [np.empty((len(steps), 0), np.float32)]
+        for channel in self._companions:
+            present = channel.known[stations, steps] & (rng.random(len(steps)) > _COMPANION_DROPOUT)
+            inputs = channel.context(stations, steps).inputs
+            blocks.append(inputs[:, :SHARED_INPUTS] * present[:, None])
+        return np.hstack(blocks)
