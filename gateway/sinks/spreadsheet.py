@@ -27,7 +27,7 @@ def csv_lines(samples: Iterable[Sample], quantities: Sequence[str], zone: tzinfo
 
 def safe_cell(text: str) -> str:
     """Text that a spreadsheet shows and never runs. It still needs CSV quoting."""
-    return f"'{text}" if text[:1].isspace() or text.startswith(_ESCAPED) else text
+    return f"'{text}" if text != text.strip() or text.startswith(_ESCAPED) else text
 
 
 def original_text(cell: str) -> str:

@@ -11,7 +11,7 @@ from gateway.quantities import spelling_key
 from gateway.sources.files.columns import Column
 from gateway.sources.files.layout import Block
 from gateway.sources.files.numbers import Floats
-from gateway.units import Conversion, conversion
+from gateway.units import Conversion
 
 # For a column that states no unit: the other unit that it may be in, and the range of values
 # that rules the other unit out.
@@ -26,8 +26,8 @@ _OTHER_UNITS: dict[str, tuple[str, float, float]] = {
 
 
 class Choice(NamedTuple):
-    #: The place among the block's columns, and the conversion, by quantity.
-    sources: dict[str, tuple[int, Conversion]]
+    #: Each quantity's place among the block's columns.
+    sources: dict[str, int]
     #: By place in the row.
     taken: dict[int, str]
     left: dict[int, str]
@@ -42,13 +42,12 @@ def choose(block: Block, samples: Mapping[int, Floats]) -> Choice:
         if place not in samples:
             choice.left[place] = "empty"
         elif name in choice.sources:
-            _check_rivals(block, block.columns[choice.sources[name][0]], column)
+            _check_rivals(block, block.columns[choice.sources[name]], column)
             choice.left[place] = f"another column gives {name}"
         elif column.unit is None and name == "depth" and not (column.tidy or tidy):
             choice.left[place] = "no unit; --map it to depth:m or depth:ft"
         else:
-            change = conversion(column.quantity, column.unit or column.quantity.unit)
-            choice.sources[name] = index, change
+            choice.sources[name] = index
             choice.taken[place] = name + _unit_remark(block, column, samples[place], tidy)
     return choice
 
@@ -79,8 +78,7 @@ def _check_rivals(block: Block, first: Column, second: Column) -> None:
 def _unit_remark(block: Block, column: Column, values: Floats, tidy: bool) -> str:
     quantity = column.quantity
     if column.unit is not None:
-        converted = conversion(quantity, column.unit) != Conversion()
-        return f", from {column.unit}" if converted else ""
+        return "" if column.conversion == Conversion() else f", from {column.unit}"
     if column.tidy or not quantity.unit:
         return ""
     if quantity.name in _OTHER_UNITS and not _in_our_unit(column, values, tidy):

@@ -12,12 +12,12 @@ from gateway.errors import InputError
 from gateway.quantities import Quantity, find_quantity, spelling_index
 from gateway.sources.files.headings import Heading, parse_heading
 from gateway.sources.files.options import FileOptions
-from gateway.units import conversion
+from gateway.units import Conversion, conversion
 
 NOT_A_QUANTITY = "not a quantity that Pondwatch knows"
 ROLES = ("time", "station", "skip")
 
-_MAPPED_RANK, _LAST_RANK = -1, 10_000
+_MAPPED_RANK, _LAST_RANK = -1, 1_000_000
 _NAMED_BY_UNIT = {"°C": "water_temp", "°F": "water_temp", "NTU": "turbidity", "PSU": "salinity"}
 # Names that do not say whether the ion or its nitrogen is weighed.
 _IONS = {
@@ -29,7 +29,9 @@ _IONS = {
 }
 _AMMONIA = re.compile("(ammonia|nh3)(n?)")
 _IN_SOIL = {"water_temp": "soil_temp", "spcond": "soil_ec", "ph": "soil_ph"}
-_SAYS_WATER = re.compile("water|水|wtemp|wasser|agua|eau|^sp")
+_ONLY_IN_WATER = {"do", "do_sat", "turbidity", "chl"}
+_SAYS_WATER = re.compile("water(temp|ph)|水温|wtemp|wasser|agua|eau$|^spc")
+_HUMIDITY = re.compile("(air|relative)?humidity|rh|(空气)?湿度")
 # The reserves' files name no units, but their metadata fixes these.
 _NERRS_UNITS = {
     "water_temp": "°C",
@@ -50,6 +52,10 @@ class Column(Struct, frozen=True):
     rank: int
     #: Headed with our own name for the quantity, which implies our unit.
     tidy: bool = False
+
+    @property
+    def conversion(self) -> Conversion:
+        return conversion(self.quantity, self.unit or self.quantity.unit)
 
     @property
     def is_mapped(self) -> bool:
@@ -108,16 +114,15 @@ class Vocabulary:
         found: list[Column] = []
         left = {}
         for at, heading in parsed.items():
-            column = (
-                self._mapped_column(at, heading, *mapped[at])
-                if at in mapped
-                else self._column(at, headings[at], named)
-            )
+            if at in mapped:
+                column = self._mapped_column(at, heading, *mapped[at])
+            elif isinstance(column := self._column(at, headings[at], named), Column):
+                column = self._in_context(column, parsed, named)
             if isinstance(column, str):
                 left[at] = column
             else:
                 found.append(column)
-        return [self._in_context(column, parsed, named) for column in found], left
+        return found, left
 
     def _use(self, written: str) -> tuple[str, str]:
         name, _, unit = (part.strip() for part in written.partition(":"))
@@ -181,28 +186,28 @@ class Vocabulary:
             conversion(quantity, unit or quantity.unit)
         except InputError:
             return f"{quantity.name} cannot be in {unit}"
-        rank = 2 * self._ranks.get(heading.key, _LAST_RANK) + (not unit)
+        rank = 2 * self._ranks.get(heading.key, len(self._ranks)) + (not unit)
         return Column(at, quantity, unit or None, rank)
 
-    def _in_context(self, column: Column, parsed: Mapping[int, Heading], named: set[str]) -> Column:
-        if column.is_mapped:
-            return column
+    def _in_context(
+        self, column: Column, parsed: Mapping[int, Heading], named: set[str]
+    ) -> Column | str:
+        """What the columns beside it say about one whose own heading says little."""
         heading, name = parsed[column.place], column.quantity.name
         keys = {other.key for other in parsed.values()}
-        if (
-            column.unit is None
-            and name in _NERRS_UNITS
-            and "datetimestamp" in keys
-            and keys & {"ftemp", "fspcond", "domgl", "dopct"}
-        ):
+        is_nerrs = "datetimestamp" in keys and keys & {"ftemp", "fspcond", "cdepth", "turb"}
+        if is_nerrs and column.unit is None and name in _NERRS_UNITS:
             return replace(column, unit=_NERRS_UNITS[name], tidy=False)
-        in_soil = any(other.startswith("soil_") for other in named) and not named & {"do", "do_sat"}
-        if in_soil and name in _IN_SOIL and not column.tidy and not _SAYS_WATER.search(heading.key):
-            return replace(column, quantity=self._quantities[_IN_SOIL[name]], rank=_LAST_RANK * 3)
+        in_water = named & _ONLY_IN_WATER or any(map(_SAYS_WATER.search, keys))
+        if name in _IN_SOIL and not (column.tidy or in_water):
+            if name == "water_temp" and any(map(_HUMIDITY.fullmatch, keys)):
+                return "beside humidity it may be the air's; --map it to water_temp or soil_temp"
+            if any(other.startswith("soil_") for other in named):
+                return replace(column, quantity=self._quantities[_IN_SOIL[name]], rank=_LAST_RANK)
         # A barometer on the bank has a thermometer too.
         beside = {other.key for other in parsed.values() if other.serial == heading.serial}
         if heading.serial and beside - {heading.key} == {"barometricpressure"}:
-            return replace(column, rank=_LAST_RANK * 3)
+            return replace(column, rank=_LAST_RANK)
         return column
 
 

@@ -96,10 +96,10 @@ def parse_heading(heading: str) -> Heading:
     text, unit = _without_unit(text.replace(basis[0], " ") if basis else text)
     remarks = tuple(remark.strip() for remark in _BRACKETS.findall(text) if spelling_key(remark))
     return Heading(
-        spelling_key(_BRACKETS.sub(" ", text)),
+        spelling_key(_BRACKETS.sub(" ", text)).removesuffix("conc"),
         unit,
         remarks,
-        "n" if " N/" in unit else (basis[1] or basis[2]) if basis else "",
+        _basis(unit, basis),
         serial[0] if serial else "",
     )
 
@@ -107,6 +107,13 @@ def parse_heading(heading: str) -> Heading:
 def is_unit(cell: str) -> bool:
     heading = parse_heading(cell)
     return bool(heading.unit) and not heading.key
+
+
+def _basis(unit: str, stated: re.Match[str] | None) -> str:
+    # A mole of each of these ions holds a mole of nitrogen.
+    if " N/" in unit or "mol" in unit:
+        return "n"
+    return (stated[1] or stated[2]) if stated else ""
 
 
 def _without_unit(text: str) -> tuple[str, str]:

@@ -8,15 +8,16 @@ from msgspec import Struct
 from gateway.errors import InputError
 from gateway.quantities import spelling_key
 from gateway.sources.files.columns import Column, Vocabulary
+from gateway.sources.files.grid import Row
 from gateway.sources.files.headings import is_unit
 from gateway.sources.files.numbers import is_number
 from gateway.sources.files.stamps import shape_of
-from gateway.sources.files.text import Row
 from gateway.sources.files.timing import Timing, find_timing, is_time_format, is_time_heading
 from gateway.sources.files.zones import zone_note
 
 #: Rows in a run that are neither empty nor readings.
 MAX_PREAMBLE_ROWS = 2000
+MAX_HEADERS = 200
 
 # A change of name in these means another station. Loggers fill the others with defaults too.
 _STATION_IDS = ("stationcode", "stationid", "siteno", "pond", "pondid", "塘号", "站点")
@@ -62,10 +63,10 @@ class HeaderFinder:
     def score(self, row: Row) -> int:
         """How much the row looks like a header."""
         cells = [cell for cell in row if cell.strip()]
-        if len(cells) < 2 or any(shape_of(cell).date for cell in cells):
+        if len(row) < 2 or any(shape_of(cell).date for cell in cells):
             return 0
         times = sum(is_time_heading(cell) and not is_time_format(cell) for cell in cells)
-        if not times and _is_units(cells):
+        if times == len(cells) == 1 or (not times and _is_units(cells)):
             return 0
         score = _TIME_WEIGHT * times + sum(map(self._vocabulary.knows, cells))
         return score if score > 2 * sum(map(is_number, cells)) else 0
@@ -136,6 +137,8 @@ class HeaderFinder:
         if timing is None:
             return None
         if (key := (headings, timing, self._zone_note)) not in self._known:
+            if len(self._known) == MAX_HEADERS:
+                raise InputError(f"it has over {MAX_HEADERS} different headers; split it")
             self._known[key] = self._layout(headings, timing, mapped)
         block = self._known[key]
         headed = any(is_time_heading(names[at]) or at in mapped for at in timing.columns)

@@ -4,12 +4,13 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from itertools import islice, zip_longest
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gateway.errors import InputError
+from gateway.sources.files.grid import Grid
 
 Floats = NDArray[np.float64]
 
@@ -22,6 +23,7 @@ _FORMS = {
     )
     for mark, other in (".,", ",.")
 }
+_NEGATIVE_IN_ACCOUNTS = re.compile(r"\(([\d., ]+)\)|([\d., ]+)-")
 _NO_VALUE = re.compile(r"[-–—.?/*\s]*|#.*[!?]|#?n[/.]?a\.?|nan|null|none|nil|[-+]?inf(inity)?")
 _CELLS_CONSULTED = 200
 _LONGEST_NUMBER = 64
@@ -34,13 +36,11 @@ class Numbers:
         self._stated = stated
         self._comma_separated = comma_separated
         self._marks: set[str] = set()
-        self._consulted: object = None
 
-    def learn(self, rows: Sequence[Sequence[str]], start: int = 0) -> None:
-        """Looks for the decimal mark in the rows from `start` on, unless it is known."""
-        if not (self._stated or self._marks or rows is self._consulted):
-            self._consulted = rows
-            columns = zip_longest(*rows[start:], fillvalue="")
+    def learn(self, grid: Grid) -> None:
+        """Looks for the decimal mark in every column, unless it is known."""
+        if not (self._stated or self._marks):
+            columns = map(grid.column, range(grid.width))
             self._marks = {mark for cells in columns for mark in _marks_shown(cells)}
 
     def column(self, cells: Sequence[str]) -> Floats:
@@ -60,10 +60,13 @@ class Numbers:
         if "_" in text or (mark in text and mark != self._mark(mark, self._marks)):
             raise ValueError
         if mark == ",":
-            cells = [cell.replace(".", "!").replace(",", ".") for cell in cells]
-        if "" in cells:
-            cells = [cell or "nan" for cell in cells]
-        return np.fromiter(map(float, cells), np.float64, len(cells))
+            if "." in text or text.count("\n") >= len(cells):
+                raise ValueError
+            cells = text.replace(",", ".").split("\n")
+        try:
+            return np.array(cells, np.float64)
+        except ValueError:
+            return np.array([cell or "nan" for cell in cells], np.float64)
 
     def _number(self, cell: str, marks: set[str]) -> float:
         readings = _readings(cell)
@@ -95,6 +98,8 @@ def means_no_value(cell: str) -> bool:
 def _readings(cell: str) -> dict[str, float]:
     """The number that the cell would be under each decimal mark that fits it."""
     text = unicodedata.normalize("NFKC", cell).strip().lstrip("'").lower().replace("−", "-")
+    if accounts := _NEGATIVE_IN_ACCOUNTS.fullmatch(text):
+        text = f"-{accounts[1] or accounts[2]}"
     return {
         mark: float(re.sub(rf"[^-+\de{mark}]", "", text).replace(",", "."))
         for mark, form in _FORMS.items()

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from datetime import UTC, tzinfo
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from gateway.config.load import did_you_mean
 from gateway.errors import InputError
 from gateway.records import Reading
 from gateway.sources.files.choice import Choice, choose
@@ -19,7 +19,8 @@ from gateway.sources.files.scan import Part, Scan
 from gateway.sources.files.sheets import errors_naming, read_sheets
 from gateway.sources.files.stamps import DATE_ORDERS
 from gateway.sources.files.timing import stated_date_order
-from gateway.sources.files.zones import LocalClock, fixed_zone, heading_offset, stated_offset
+from gateway.sources.files.words import usual_spellings
+from gateway.sources.files.zones import LocalClock, fixed_zone, heading_offset, noted_zone
 from gateway.units import Conversion
 
 _CONVERTED_DECIMALS = 6
@@ -54,7 +55,7 @@ class Recording:
             self._blocks = {
                 index: block for block, index in self._scan.blocks.items() if block.columns
             }
-            self._check_mapping()
+            self._station_names = self._usual_station_names()
             self.names_stations = self._names_stations()
             self._choices = {
                 index: self._choose(index, block) for index, block in self._blocks.items()
@@ -67,11 +68,8 @@ class Recording:
                 for index in sorted(self._scan.unzoned)
             }
         self._clocks = self._local_clocks(zones)
-        first_zone = (
-            None if self._scan.first_offset is None else fixed_zone(self._scan.first_offset)
-        )
         #: The best guide to the local time of day.
-        self.zone: tzinfo = options.timezone or next(iter(zones.values()), first_zone) or UTC
+        self.zone = options.timezone or self._own_zone(zones) or options.fallback_zone or UTC
         self.notes = list(dict.fromkeys(self.notes + self._scan.notes))
 
     def readings(self, station: str) -> Iterator[Reading]:
@@ -125,16 +123,20 @@ class Recording:
             failures.append(_why_no_readings(scan))
         raise InputError(failures[0] if failures else "it has no visible sheet")
 
-    def _check_mapping(self) -> None:
-        headings = [heading for block in self._scan.blocks for heading in block.headings]
-        for name in sorted(self._scan.vocabulary.unused):
-            self.notes.append(
-                f"--map names {name!r}, which is no column here; {did_you_mean(name, headings)}"
-            )
+    def _usual_station_names(self) -> dict[str, str]:
+        """Our own export has no slips of spelling, so its names stand as they are."""
+        headings = (heading for block in self._blocks.values() for heading in block.headings)
+        if any(heading.endswith("_origin") for heading in headings):
+            return {name: name for name in self._scan.sites}
+        return usual_spellings(self._scan.sites)
+
+    @property
+    def _several_sites(self) -> bool:
+        return len(set(self._station_names.values())) > 1
 
     def _names_stations(self) -> bool:
         kinds = {block.site[1] for block in self._blocks.values() if block.site}
-        return "station" in kinds or ("id" in kinds and len(self._scan.sites) > 1)
+        return "station" in kinds or ("id" in kinds and self._several_sites)
 
     def _choose(self, index: int, block: Block) -> Choice:
         samples = {
@@ -146,7 +148,7 @@ class Recording:
         taken = dict.fromkeys(block.timing.columns, "time") | choice.taken
         if block.site and self.names_stations:
             taken[block.site[0]] = "station"
-        elif block.site and len(self._scan.sites) > 1:
+        elif block.site and self._several_sites:
             choice.left[block.site[0]] = (
                 "it names several sites; --map it to station to keep them apart"
             )
@@ -158,14 +160,10 @@ class Recording:
 
     def _quantities(self) -> list[str]:
         """In the order of their columns."""
-        names = [
-            name
-            for index, choice in self._choices.items()
-            for name in sorted(
-                choice.sources,
-                key=lambda name: self._blocks[index].columns[choice.sources[name][0]].place,
-            )
-        ]
+        names = []
+        for index, choice in self._choices.items():
+            columns = [self._blocks[index].columns[at] for at in choice.sources.values()]
+            names += [column.quantity.name for column in sorted(columns, key=attrgetter("place"))]
         if not names:
             raise InputError("; ".join(f"{heading!r}: {why}" for heading, why in self.left.items()))
         return list(dict.fromkeys(names))
@@ -178,19 +176,21 @@ class Recording:
         order, how = self._scan.dates.order(stated, hints.pop() if len(hints) == 1 else None)
         if how:
             self.notes.append(f"dates are {DATE_ORDERS[order]}, {how}")
+        if not self._scan.dates.has_clock:
+            self.notes.append("no time of day was found, so every reading is at midnight")
         return order
 
     def _zone(self, block: Block, options: FileOptions) -> tzinfo:
         """For the block's times that have no offset beside them."""
         heading = " ".join(block.headings[at] for at in block.timing.date + block.timing.clock)
-        headed, noted = heading_offset(heading), stated_offset(block.zone_note)
+        headed, noted = heading_offset(heading), noted_zone(block.zone_note)
         remark = f" (the file says {block.zone_note[:80]!r})" if block.zone_note else ""
         if headed is not None:
             zone, how = fixed_zone(headed), "as their heading says"
         elif options.timezone:
             zone, how = options.timezone, f"as given{remark}"
-        elif noted is not None:
-            zone, how = fixed_zone(noted), "as the file says"
+        elif noted:
+            zone, how = noted, "as the file says"
         elif options.fallback_zone:
             zone, how = (
                 options.fallback_zone,
@@ -203,6 +203,11 @@ class Recording:
             )
         self.notes.append(f"times are read in {zone}, {how}")
         return zone
+
+    def _own_zone(self, zones: dict[int, tzinfo]) -> tzinfo | None:
+        """Times written in UTC say nothing of where they were read."""
+        offset = self._scan.first_offset
+        return next(iter(zones.values()), fixed_zone(offset) if offset else None)
 
     def _local_clocks(self, zones: dict[int, tzinfo]) -> dict[int, LocalClock]:
         by_zone = {zone: LocalClock(zone) for zone in zones.values()}
@@ -227,12 +232,14 @@ class Recording:
         return local
 
     def _stations(self, part: Part) -> list[str]:
-        return part.sites if self.names_stations and part.sites else [""] * len(part.rows)
+        if self.names_stations and part.sites:
+            return [self._station_names.get(name, "") for name in part.sites]
+        return [""] * len(part.rows)
 
     def _values(self, part: Part) -> Floats:
         values = np.full((len(self.quantities), len(part.rows)), np.nan)
-        for name, (index, change) in self._choices[part.block].sources.items():
-            column = part.values[index]
+        for name, index in self._choices[part.block].sources.items():
+            column, change = part.values[index], self._blocks[part.block].columns[index].conversion
             if change != Conversion():
                 column = (column * change.gain + change.offset).round(_CONVERTED_DECIMALS)
             values[self.quantities.index(name)] = column + 0.0  # -0.0 becomes 0.0
@@ -242,7 +249,7 @@ class Recording:
 def _why_no_readings(scan: Scan) -> str:
     if not scan.blocks:
         return f"it has no rows with a time and a reading{scan.finder.advice()}"
-    if any(block.columns for block in scan.blocks):
+    if scan.unmatched_maps or any(block.columns for block in scan.blocks):
         return "; ".join(["it has no rows with a time and a reading", *scan.notes])
     block = max(scan.blocks, key=lambda block: len(block.headings))
     columns = ", ".join(

@@ -5,20 +5,21 @@ import re
 import weakref
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache
-from itertools import compress
-from operator import itemgetter
+from itertools import accumulate, compress
 from tempfile import SpooledTemporaryFile
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gateway.config.load import did_you_mean
 from gateway.errors import InputError
+from gateway.quantities import spelling_key
 from gateway.records import Origin
 from gateway.sinks.spreadsheet import original_text
 from gateway.sources.files.calendars import DateEvidence
 from gateway.sources.files.columns import Column, Vocabulary
+from gateway.sources.files.grid import Grid, Row, Sheet
 from gateway.sources.files.headings import parse_heading
 from gateway.sources.files.layout import (
     MAX_PREAMBLE_ROWS,
@@ -30,14 +31,17 @@ from gateway.sources.files.layout import (
 from gateway.sources.files.numbers import Floats, Numbers, is_number, means_no_value
 from gateway.sources.files.options import FileOptions
 from gateway.sources.files.stamps import Stamps, shape_of
-from gateway.sources.files.text import Row, Sheet
-from gateway.sources.files.timing import Cells
 from gateway.times import DAY
+from gateway.units import Conversion
 
-# What loggers write for "no value". Converted to another unit, nothing could recognise them.
+MAX_SITES = 10_000
+
+# What loggers write for "no value".
 _SENTINELS = (-888.88, -999.0, -999.9, -999.99, -6999.0, -7999.0, -9999.0, -99999.0, -999999.0)
+# These can be real, and are left to the checks unless a change of unit would disguise them.
+_HIGH_SENTINELS = (7999.0, 9999.0, 32767.0, 65535.0, 99999.0)
 _SUMMARY = re.compile(r"mean|average|total|sum|deviation|serial|min|max|合计|平均|最[大小]", re.I)
-_FIRST_RUN = 64
+_FIRST_RUN, _LONGEST_RUN = 64, 1 << 16
 _SAMPLES_A_PART = 32
 _SPOOL_MEMORY = 1 << 20
 
@@ -58,16 +62,16 @@ class Part(NamedTuple):
 
 class Scan:
     def __init__(self, sheet: Sheet, options: FileOptions) -> None:
-        self.vocabulary = Vocabulary(options)
-        self.finder = HeaderFinder(self.vocabulary)
+        self._vocabulary = Vocabulary(options)
+        self.finder = HeaderFinder(self._vocabulary)
         self.dates = DateEvidence()
         self.blocks: dict[Block, int] = {}
         #: Some values of each column that has any, by block and place.
         self.samples: dict[tuple[int, int], list[Floats]] = defaultdict(list)
         #: The blocks that have a time with no offset beside it.
         self.unzoned: set[int] = set()
-        #: Enough of the places named to tell whether there are several.
-        self.sites: set[str] = set()
+        #: How often each place is named.
+        self.sites: Counter[str] = Counter()
         self.first_offset: float | None = None
         self._skipped: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
@@ -89,44 +93,56 @@ class Scan:
         return [
             f"skipped {what}: {count:,}, the first in {self._examples[what]}"
             for what, count in self._skipped.items()
+        ] + self.unmatched_maps
+
+    @property
+    def unmatched_maps(self) -> list[str]:
+        headings = [heading for block in self.blocks for heading in block.headings]
+        return [
+            f"--map names {name!r}, which is no column here; {did_you_mean(name, headings)}"
+            for name in sorted(self._vocabulary.unused)
         ]
 
     def _read(self, sheet: Sheet) -> None:
         block, before, run = None, 0, _FIRST_RUN
-        for rows in sheet.batches:
-            at = 0
-            while at < len(rows):
+        for grid in sheet.grids:
+            at, consulted = 0, False
+            while at < len(grid):
                 if block is None:
-                    block, run = self.finder.offer(before + at + 1, rows[at]), _FIRST_RUN
+                    block, run = self.finder.offer(before + at + 1, grid.row(at)), _FIRST_RUN
                     at += block is None
                     continue
-                self._numbers.learn(rows, at)
+                if block.columns and not consulted:
+                    self._numbers.learn(grid.part(at, len(grid)))
+                    consulted = True
                 # Runs start short and double, so that frequent headers waste little work.
-                ahead, run = rows[at : at + run], min(2 * run, 1 << 20)
+                ahead, run = grid.part(at, at + run), min(2 * run, _LONGEST_RUN)
                 taken = self._take(block, ahead, before + at + 1)
                 at += taken
                 block = block if taken == len(ahead) else None
-            before += len(rows)
+            before += len(grid)
             if before > MAX_PREAMBLE_ROWS and block and not any(b.columns for b in self.blocks):
                 return
         self.finder.finish()
 
-    def _take(self, block: Block, rows: list[Row], first: int) -> int:
+    def _take(self, block: Block, grid: Grid, first: int) -> int:
         """Reads rows up to the next header, and returns how many that was."""
-        index = self.blocks.setdefault(block, len(self.blocks))
-        stamps = block.timing.stamps(_cells_of(rows, len(block.headings)))
-        end = len(rows)
+        self.blocks.setdefault(block, len(self.blocks))
+        stamps = block.timing.stamps(grid)
+        end = len(grid)
         for at in np.flatnonzero(np.isnan(stamps.days[0])).tolist():
-            if self.finder.is_header(rows[at]):
+            if not any(row := grid.row(at)):
+                continue
+            if self.finder.is_header(row):
                 end = at
                 break
-            self._untimed(block, rows[at], first + at, stamps, at)
+            self._untimed(block, row, first + at, stamps, at)
         timed = np.flatnonzero(~np.isnan(stamps.days[0, :end]))
         if len(timed):
             self._last_stamp = stamps.days[:, timed[-1]], stamps.seconds[timed[-1]]
-            kept = rows if len(timed) == len(rows) else [rows[at] for at in timed.tolist()]
-            local = stamps.days[:, timed] * DAY + stamps.seconds[timed]
-            self._keep(block, index, kept, timed + first, local, stamps.offsets[timed])
+            kept = grid if len(timed) == len(grid) else Grid(list(map(grid.row, timed.tolist())))
+            local = stamps.days.take(timed, axis=1) * DAY + stamps.seconds[timed]
+            self._keep(block, kept, timed + first, local, stamps.offsets[timed])
         return end
 
     def _untimed(self, block: Block, row: Row, number: int, stamps: Stamps, at: int) -> None:
@@ -134,38 +150,31 @@ class Scan:
         self.finder.read_note(row)
         if not has_reading(row, (column.place for column in block.columns)):
             return
-        time = block.timing.quote(row)
-        if block.timing.clock and not row[block.timing.date[0]].strip() and shape_of(time).clock:
+        time, date = block.timing.quote(row), "".join(row[block.timing.date[0] :][:1]).strip()
+        if not date and block.timing.clock and np.isfinite(stamps.seconds[at]):
             # People write a date once, above the rest of its day.
             before = (stamps.days[:, at - 1], stamps.seconds[at - 1]) if at else self._last_stamp
             if before and not np.isnan(before[0][0]) and stamps.seconds[at] >= before[1]:
                 stamps.days[:, at] = before[0]
                 return
-        if _SUMMARY.search(" ".join(row)) and not shape_of(row[block.timing.date[0]]).date:
+        if _SUMMARY.search(" ".join(row)) and not shape_of(date).date:
             return
         if re.search(r"\d", time) and not shape_of(time).date:
             raise unreadable_time(number, time)
         self._skip("rows with no time", f"row {number}")
 
     def _keep(
-        self,
-        block: Block,
-        index: int,
-        rows: list[Row],
-        numbers: NDArray[np.intp],
-        local: Floats,
-        offsets: Floats,
+        self, block: Block, grid: Grid, numbers: NDArray[np.intp], local: Floats, offsets: Floats
     ) -> None:
         if not block.columns:
-            if any(map(is_number, rows[0])):
-                self._skip(
-                    "rows under a header with no known quantity", f"row {numbers[0]}", len(rows)
-                )
+            if any(map(is_number, grid.row(0))):
+                what = "rows under a header with no known quantity"
+                self._skip(what, f"row {numbers[0]}", len(grid))
             return
-        _check_widths(block, rows, numbers)
-        cells = _cells_of(rows, len(block.headings))
-        values = np.array([self._values(block, column, cells, numbers) for column in block.columns])
-        sites = self._sites(cells(block.site[0])) if block.site else []
+        _check_widths(block, grid, numbers)
+        index = self.blocks[block]
+        values = np.array([self._values(block, column, grid, numbers) for column in block.columns])
+        sites = self._sites(grid.column(block.site[0])) if block.site else []
         known = ~np.isnan(values)
         if not (filled := known.any(axis=0)).any():
             return
@@ -176,10 +185,10 @@ class Scan:
                 )
         local[:, np.isinf(offsets)] = np.inf
         places = np.flatnonzero(filled)
-        local, offsets = local[:, filled], offsets[filled]
+        local, offsets = local.take(places, axis=1), offsets[places]
         self.dates.see(
             local,
-            lambda at: f"{block.timing.quote(rows[places[at]])!r} in row {numbers[places[at]]}",
+            lambda at: f"{block.timing.quote(grid.row(places[at]))!r} in row {numbers[places[at]]}",
         )
         if np.isnan(offsets).any():
             self.unzoned.add(index)
@@ -193,16 +202,16 @@ class Scan:
                 numbers[filled],
                 local,
                 offsets,
-                values[:, filled],
-                list(compress(sites, filled)),
+                values.take(places, axis=1),
+                list(compress(sites, filled.tolist())),
             ),
             self._spool,
         )
 
     def _values(
-        self, block: Block, column: Column, cells: Cells, numbers: NDArray[np.intp]
+        self, block: Block, column: Column, grid: Grid, numbers: NDArray[np.intp]
     ) -> Floats:
-        written = _measurements(block, column, cells)
+        written = _measurements(block, column, grid)
         values = self._numbers.column(written)
         if len(gaps := np.flatnonzero(np.isnan(values)).tolist()):
             odd = {cell for cell in {written[at] for at in gaps} if not means_no_value(cell)}
@@ -219,18 +228,21 @@ class Scan:
                     len(places),
                 )
         if not column.tidy:
-            values[np.isin(values, _SENTINELS)] = np.nan
+            disguised = _HIGH_SENTINELS if column.conversion != Conversion() else ()
+            values[np.isin(values, _SENTINELS + disguised)] = np.nan
         return values
 
     def _sites(self, cells: Sequence[str]) -> list[str]:
         """A name holds until the next one, as in merged cells."""
         names = {cell: original_text(cell) for cell in set(cells)}
-        if len(self.sites) < 2:
-            self.sites |= set(names.values()) - {""}
-        sites = []
-        for cell in cells:
-            self._site = names[cell] or self._site
-            sites.append(self._site)
+        sites = list(map(names.__getitem__, cells))
+        if "" in names.values():
+            sites = list(accumulate(sites, lambda last, name: name or last, initial=self._site))[1:]
+        self._site = sites[-1]
+        self.sites.update({self._site: len(sites)} if len(names) == 1 else sites)
+        del self.sites[""]
+        if len(self.sites) > MAX_SITES:
+            raise InputError(f"it names over {MAX_SITES:,} stations; --map that column to skip")
         return sites
 
     def _skip(self, what: str, example: str, count: int = 1) -> None:
@@ -238,21 +250,14 @@ class Scan:
         self._examples.setdefault(what, example)
 
 
-def _cells_of(rows: list[Row], width: int) -> Cells:
-    if min(map(len, rows)) < width:
-        for row in rows:
-            row += [""] * (width - len(row))
-    return cache(lambda place: list(map(itemgetter(place), rows)))
-
-
-def _check_widths(block: Block, rows: list[Row], numbers: NDArray[np.intp]) -> None:
+def _check_widths(block: Block, grid: Grid, numbers: NDArray[np.intp]) -> None:
     """Cells beyond the header may mean that others have slipped into the wrong columns."""
     width = len(block.headings)
-    if max(map(len, rows)) <= width:
+    if not any("".join(grid.column(at)).strip() for at in range(width, grid.width)):
         return
     # After a last column of readings, words can only be a remark.
     remarks_allowed = any(column.place == width - 1 for column in block.columns)
-    for number, row in zip(numbers.tolist(), rows, strict=True):
+    for number, row in zip(numbers.tolist(), grid, strict=True):
         extra = [cell for cell in row[width:] if cell.strip()]
         if extra and (not remarks_allowed or is_number(extra[0])):
             raise InputError(
@@ -261,22 +266,18 @@ def _check_widths(block: Block, rows: list[Row], numbers: NDArray[np.intp]) -> N
             )
 
 
-def _measurements(block: Block, column: Column, cells: Cells) -> list[str]:
-    """In our own export, an estimate gives way to what was measured, if anything was."""
-    name, values = column.quantity.name, cells(column.place)
-    places = {heading.casefold(): at for at, heading in enumerate(block.headings)}
-    if f"{name}_origin" not in places:
+def _measurements(block: Block, column: Column, grid: Grid) -> list[str]:
+    """The column's cells. In our own export, whatever was computed gives way to what was read."""
+    name, values = column.quantity.name, grid.column(column.place)
+    places = {spelling_key(heading): at for at, heading in enumerate(block.headings)}
+    origin, measured = (places.get(spelling_key(name + end)) for end in ("_origin", "_measured"))
+    if origin is None:
         return values
-    origins = cells(places[f"{name}_origin"])
-    raw = cells(places[f"{name}_measured"]) if f"{name}_measured" in places else None
-    return [
-        value
-        if origin.strip().casefold() == Origin.MEASURED and (raw is None or raw[at])
-        else raw[at]
-        if raw
-        else ""
-        for at, (value, origin) in enumerate(zip(values, origins, strict=True))
-    ]
+    is_measured = [cell.strip().casefold() == Origin.MEASURED for cell in grid.column(origin)]
+    if measured is None:
+        return [value if real else "" for value, real in zip(values, is_measured, strict=True)]
+    rows = zip(values, is_measured, grid.column(measured), strict=True)
+    return [value if real and raw.strip() else raw for value, real, raw in rows]
 
 
 def _without_unit(cell: str, column: Column) -> str:

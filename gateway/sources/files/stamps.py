@@ -54,6 +54,11 @@ _CLOCKS = [
         rf"(?<!9)(?P<H>99?){_HALF}",
     )
 ]
+_MONTH_STARTS = (
+    np.arange(f"{FIRST_YEAR}-01", f"{LAST_YEAR + 1}-02", dtype="datetime64[M]")
+    .astype("datetime64[D]")
+    .astype(np.int64)
+)
 # Spreadsheets count days from here.
 _SERIAL_EPOCH = -25_569
 
@@ -142,7 +147,7 @@ def _digit_reader(
     def read(part: str) -> Floats:
         number = np.zeros(len(starts))
         for place in range(*parts.span(part)) if part in parts.re.groupindex else ():
-            number = number * 10 + (codes[starts + place] - ord("0"))
+            number = number * 10 + (codes[place:].take(starts) - ord("0"))
         return number
 
     return read
@@ -168,11 +173,8 @@ def _full_year(year: Floats) -> Floats:
 
 
 def _day_numbers(year: Floats, month: Floats, day: Floats) -> Floats:
-    months = ((year - 1970) * 12 + month - 1).astype(np.int64)
-    first, following = (
-        (months + ahead).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
-        for ahead in (0, 1)
-    )
+    months = ((year - FIRST_YEAR) * 12 + month - 1).astype(np.int64)
+    first, following = (_MONTH_STARTS.take(months + ahead, mode="clip") for ahead in (0, 1))
     real = (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
     return np.where(real & (year >= FIRST_YEAR) & (year <= LAST_YEAR), first + day - 1, np.inf)
 

@@ -4,15 +4,16 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from gateway.errors import InputError
+from gateway.sources.files.grid import Grid, Row, Sheet
 from gateway.sources.files.numbers import Numbers, is_number, means_no_value
 from gateway.sources.files.options import FileOptions
 from gateway.sources.files.sheets import errors_naming, read_sheets
-from gateway.sources.files.text import Row, Sheet
+from gateway.sources.files.words import usual_spellings
 
 MAX_TABLE_CELLS = 2_000_000
 
@@ -39,8 +40,8 @@ def read_table(path: Path, options: FileOptions | None = None) -> Table:
 
 def _filled_rows(sheet: Sheet) -> dict[int, Row]:
     rows, cells, number = {}, 0, 0
-    for batch in sheet.batches:
-        for row in batch:
+    for grid in sheet.grids:
+        for row in grid:
             number += 1
             if "".join(row).strip():
                 rows[number] = [unicodedata.normalize("NFC", cell).strip() for cell in row]
@@ -68,7 +69,7 @@ def _table(rows: dict[int, Row], numbers: Numbers) -> Table:
     cells = _data_rows([(row + [""] * width)[:width] for row in body.values()])
     if not cells:
         raise InputError(f"it has no rows under the header in row {start}")
-    numbers.learn(cells)
+    numbers.learn(Grid(cells))
     columns = {
         at: _values(column, numbers)
         for at, column in enumerate(zip(*cells, strict=True))
@@ -99,23 +100,36 @@ def _header_row(rows: dict[int, Row]) -> int:
             and not any(map(is_number, below))
         )
         if names and all(names) and not grouped:
-            if all(map(is_number, names)) and (not row[used[0]] or is_number(row[used[0]])):
+            if _looks_like_data(row, rows.values()):
                 raise InputError(
-                    f"row {number} is all numbers; put a header that names every column above it"
+                    f"row {number} looks like data; put a header that names every column above it"
                 )
             return number
     raise InputError("no row names every column; add a header")
+
+
+def _looks_like_data(header: Row, rows: Iterable[Row]) -> bool:
+    """Names are not numbers, and do not come again among their own columns' values."""
+    recurring = sum(
+        any(name and name == cell for name, cell in zip(header, row, strict=False))
+        for row in rows
+        if row != header
+    )
+    numbers = sum(map(is_number, header))
+    return recurring > 1 or (numbers > 0 and 3 * numbers >= _filled(header))
 
 
 def _data_rows(rows: list[Row]) -> list[Row]:
     numeric = [
         at
         for at, column in enumerate(zip(*rows[:200], strict=True))
-        if 2 * sum(map(is_number, column)) > len(column)
+        if 2 * sum(map(is_number, column)) > sum(not means_no_value(cell) for cell in column)
     ]
 
-    def lacks_numbers(row: Row) -> bool:
-        return bool(numeric) and not any(is_number(row[at]) for at in numeric)
+    def is_units(row: Row) -> bool:
+        cells = [row[at] for at in numeric]
+        worded = not all(map(means_no_value, cells)) and not any(map(is_number, cells))
+        return worded or all(map(means_no_value, row))
 
     def is_footer(row: Row) -> bool:
         label = next(filter(None, row), "")
@@ -124,7 +138,7 @@ def _data_rows(rows: list[Row]) -> list[Row]:
         )
         return bool(summary) or (_filled(row) == 1 and len(row) > 2 and not is_number(label))
 
-    if rows and lacks_numbers(rows[0]) and not all(means_no_value(rows[0][at]) for at in numeric):
+    if rows and is_units(rows[0]):
         rows = rows[1:]
     while rows and is_footer(rows[-1]):
         rows.pop()
@@ -135,9 +149,11 @@ def _values(cells: Sequence[str], numbers: Numbers) -> list[float | str | None]:
     values = numbers.column(cells).tolist()
     has_numbers = not all(map(math.isnan, values))
 
+    usual = usual_spellings(Counter(cells))
+
     def word(cell: str) -> str | None:
         is_answer = not has_numbers and cell.casefold() in _WORDS_TOO
-        return None if means_no_value(cell) and not is_answer else cell
+        return None if means_no_value(cell) and not is_answer else usual[cell]
 
     return [
         word(cell) if math.isnan(value) else value

@@ -1,49 +1,41 @@
-"""Delimited text or an HTML table, as rows of cells."""
+"""Delimited text, a printed report or an HTML table, as rows of cells."""
 
 import csv
 import io
+import math
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
 from html.parser import HTMLParser
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from pathlib import Path
-from typing import NamedTuple
 
 from charset_normalizer import from_bytes
 
 from gateway.errors import InputError
+from gateway.sources.files.grid import EvenGrid, Grid, Row, Sheet, check_width
 
 MAX_LINE_CHARACTERS = 65_536
-MAX_COLUMNS = 1000
-
-Row = list[str]
 
 _CHUNK = 1 << 17
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252", "gb2312"]
+# Strictest first: a file of digits has too few words to tell them apart by language.
+_ENCODINGS = ["utf_8", "utf_16", "gb2312", "cp1252"]
 _DELIMITERS = "\t;|,"
-_NUMBER_OR_TIME = re.compile(r"\s*[-+]?\d[-+\d:/.TZ ]*(,\d+)?\s*")
-
-
-class Sheet(NamedTuple):
-    name: str
-    batches: Iterator[list[Row]]
-    #: Where commas part the cells, 1.234 has a decimal point.
-    comma_separated: bool = False
+_ALIGNED_LINES = 5
+_WORD = re.compile(r"\S+")
+_NUMBER_OR_TIME = re.compile(r"[-+]?\d[-+\d:/.TZ ]*(,\d+)?")
 
 
 def text_sheet(path: Path) -> Sheet:
     chunks = _chunks(path, _encoding(path))
     head = next(chunks, "").lstrip("\ufeff")
     if re.match(r"\s*<(!doctype|html|head|meta|table|\?xml)", head, re.IGNORECASE):
-        return Sheet("", _html_batches(chain([head], chunks)))
+        return Sheet("", _html_grids(chain([head], chunks)))
     delimiter = _delimiter(head)
-    return Sheet("", _delimited_batches(chain([head], chunks), delimiter), delimiter == ",")
-
-
-def check_width(width: int) -> None:
-    if width > MAX_COLUMNS:
-        raise InputError(f"it has {width:,} columns; the limit is {MAX_COLUMNS:,}")
+    if delimiter is None:
+        return Sheet("", _aligned_grids(chain([head], chunks), _column_ends(head)))
+    return Sheet("", _delimited_grids(chain([head], chunks), delimiter), delimiter == ",")
 
 
 def _encoding(path: Path) -> str:
@@ -51,10 +43,11 @@ def _encoding(path: Path) -> str:
         head = file.read(_CHUNK) + file.readline(_CHUNK)
         # In UTF-16 a line end has a second byte.
         head += file.read(len(head) % 2).strip(bytes(range(1, 256)))
-    match = from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if match is None:
+    matches = from_bytes(head, cp_isolation=_ENCODINGS, threshold=math.inf)
+    fitting = [name for match in matches for name in match.could_be_from_charset]
+    if not fitting:
         raise InputError("it is neither text nor a workbook; export it as CSV in UTF-8")
-    return match.encoding
+    return min(fitting, key=_ENCODINGS.index)
 
 
 def _chunks(path: Path, encoding: str) -> Iterator[str]:
@@ -70,8 +63,11 @@ def _chunks(path: Path, encoding: str) -> Iterator[str]:
             yield "".join(lines).replace("\0", "").replace("\x1a", "")
 
 
-def _delimiter(head: str) -> str:
-    """The one that leaves the most whole numbers and times, then the most even rows."""
+def _delimiter(head: str) -> str | None:
+    """The one that leaves the most whole numbers and times, then the most even rows.
+
+    None if the cells are lined up with spaces instead.
+    """
     if declared := re.match(r'"?sep=(.)"?$', head, re.IGNORECASE | re.MULTILINE):
         return declared[1] if declared[1] in _DELIMITERS else ","
     lines = [line[:4096] for line in head.split("\n")]
@@ -80,27 +76,61 @@ def _delimiter(head: str) -> str:
     def fit(delimiter: str) -> tuple[int, int]:
         split = (next(csv.reader([line], delimiter=delimiter), []) for line in sample)
         rows = [row for row in split if len(row) > 1]
-        whole = sum(bool(_NUMBER_OR_TIME.fullmatch(cell)) for row in rows for cell in row)
+        whole = sum(bool(_NUMBER_OR_TIME.fullmatch(cell.strip())) for row in rows for cell in row)
         return whole, max(Counter(map(len, rows)).values(), default=0)
 
-    return max(_DELIMITERS, key=fit)
+    best = max(_DELIMITERS, key=fit)
+    return None if not fit(best)[0] and _column_ends(head) else best
 
 
-def _delimited_batches(chunks: Iterator[str], delimiter: str) -> Iterator[list[Row]]:
+def _column_ends(head: str) -> list[int]:
+    """Where the cells end in a printed report, whose numbers are lined up on the right."""
+    lines = [line for line in head.split("\n") if re.fullmatch(r"[-+\d:/. ]*\d *", line)]
+    ends = {tuple(word.end() for word in _WORD.finditer(line)) for line in lines[-_ALIGNED_LINES:]}
+    return list(ends.pop()) if len(ends) == 1 and len(min(ends)) > 1 else []
+
+
+def _aligned_grids(chunks: Iterator[str], ends: list[int]) -> Iterator[Grid]:
+    check_width(len(ends))
+
+    def cells(line: str) -> Row:
+        row = [""] * len(ends) if line else []
+        for word in _WORD.finditer(line):
+            # Words that fall short of a column's end lead up to it.
+            at = min(bisect_left(ends, word.end() - 1), len(ends) - 1)
+            row[at] = f"{row[at]} {word[0]}".lstrip()
+        return row
+
+    for chunk in chunks:
+        yield Grid(list(map(cells, _lines(chunk))))
+
+
+def _lines(chunk: str) -> list[str]:
+    lines = chunk.removesuffix("\n").split("\n")
+    if max(map(len, lines)) > MAX_LINE_CHARACTERS:
+        raise InputError(f"it has a line over the limit of {MAX_LINE_CHARACTERS:,} characters")
+    return lines
+
+
+def _delimited_grids(chunks: Iterator[str], delimiter: str) -> Iterator[Grid]:
     before = 0
     for chunk in chunks:
-        lines = io.StringIO(chunk).readlines()
-        if max(map(len, lines), default=0) > MAX_LINE_CHARACTERS:
-            raise InputError(f"it has a line over the limit of {MAX_LINE_CHARACTERS:,} characters")
-        try:
-            rows = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
-        except csv.Error:
-            raise InputError(f"a quote after row {before + 1} is never closed") from None
-        check_width(max(map(len, rows), default=0))
-        if len(rows) < len(lines):
-            _check_quotes(rows, before, delimiter)
-        before += len(rows)
-        yield rows
+        lines = _lines(chunk)
+        grid: Grid
+        if '"' not in chunk and len(set(map(str.count, lines, repeat(delimiter)))) == 1:
+            grid = EvenGrid(delimiter.join(lines).split(delimiter), lines[0].count(delimiter) + 1)
+        else:
+            try:
+                rows = list(
+                    csv.reader(io.StringIO(chunk), delimiter=delimiter, skipinitialspace=True)
+                )
+            except csv.Error:
+                raise InputError(f"a quote after row {before + 1} is never closed") from None
+            if 0 < len(rows) < len(lines):
+                _check_quotes(rows, before, delimiter)
+            grid = Grid(rows)
+        before += len(grid)
+        yield grid
 
 
 def _check_quotes(rows: list[Row], before: int, delimiter: str) -> None:
@@ -138,7 +168,7 @@ class _HtmlTable(HTMLParser):
             self.rows[-1][-1] += data
 
 
-def _html_batches(chunks: Iterator[str]) -> Iterator[list[Row]]:
+def _html_grids(chunks: Iterator[str]) -> Iterator[Grid]:
     table = _HtmlTable()
     for chunk in chunks:
         try:
@@ -147,6 +177,6 @@ def _html_batches(chunks: Iterator[str]) -> Iterator[list[Row]]:
             raise InputError("its HTML is damaged; export it as CSV") from None
         if len(table.rawdata) > 16 * _CHUNK:
             raise InputError("its HTML has a tag that never ends; export it as CSV")
-        yield table.rows[:-1]
+        yield Grid(table.rows[:-1])
         del table.rows[:-1]
-    yield table.rows
+    yield Grid(table.rows)

@@ -16,17 +16,22 @@ def tidy_csv(recording: Recording) -> Iterator[bytes]:
     station = ["station"] if recording.names_stations else []
     yield (",".join(["time", *station, *recording.quantities]) + "\n").encode()
     for batch in recording.batches():
-        columns = [_stamps(batch.times, batch.offsets), _numbers(batch.values)]
+        starts = _stamps(batch.times, batch.offsets)
         if station:
-            cells = {name: csv_cell(name).encode() for name in set(batch.stations)}
-            columns.insert(1, [cells[name] for name in batch.stations])
-        yield b"\n".join(map(b",".join, zip(*columns, strict=True))) + b"\n"
+            cells = {name: f",{csv_cell(name)}".encode() for name in set(batch.stations)}
+            starts = [
+                stamp + cells[name] for stamp, name in zip(starts, batch.stations, strict=True)
+            ]
+        yield _lines_awaiting_starts(batch.values) % tuple(starts)
 
 
-def _numbers(values: Floats) -> list[bytes]:
+def _lines_awaiting_starts(values: Floats) -> bytes:
+    """A line of numbers for each row, each beginning with %s."""
     # The JSON encoder writes the same shortest digits as repr, several times faster.
-    rows = msgspec.json.encode(values.T.tolist())
-    return rows[2:-2].replace(b"null", b"").split(b"],[")
+    numbers = msgspec.json.encode(values.T.ravel().tolist())[1:-1]
+    codes = np.frombuffer(numbers, np.uint8).copy()
+    codes[np.flatnonzero(codes == ord(","))[len(values) - 1 :: len(values)]] = ord("\n")
+    return b"%s," + codes.tobytes().translate(None, b"nul").replace(b"\n", b"\n%s,") + b"\n"
 
 
 def _stamps(times: Floats, offsets: Floats) -> list[bytes]:

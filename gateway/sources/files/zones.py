@@ -3,12 +3,14 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta, timezone, tzinfo
 from itertools import pairwise
 
 import numpy as np
 
 from gateway.config.load import time_zone
+from gateway.errors import InputError
 from gateway.sources.files.numbers import Floats
 from gateway.times import DAY, HOUR, MINUTE
 
@@ -63,6 +65,8 @@ def stated_offset(text: str, american: bool = False) -> float | None:
 def heading_offset(heading: str) -> float | None:
     """The one offset that a heading such as "Date Time, GMT-10:00" states."""
     text = heading.casefold().replace("−", "-")
+    if re.search(r"(utc|gmt) ?\d", text):
+        return None
     words = re.findall(rf"((?:(?:utc|gmt) ?|(?<=[ (]))(?:{_OFFSET})|[a-z]{{3,}}|北京时间)", text)
     zones = {word: stated_offset(word) for word, *_ in words}
     # "CST/CDT" says that the offset changes, though we only know one of the two.
@@ -89,6 +93,14 @@ def named_zone(name: str) -> tzinfo:
     """An IANA zone, or a fixed offset such as UTC-05:00."""
     offset = stated_offset(name)
     return time_zone(name) if offset is None else fixed_zone(offset)
+
+
+def noted_zone(note: str) -> tzinfo | None:
+    """The zone that a file's note names beyond doubt."""
+    with suppress(InputError):
+        if stated_offset(note) is not None or re.fullmatch(r"\w{4,}/[\w/-]+", note):
+            return named_zone(note)
+    return None
 
 
 class LocalClock:
