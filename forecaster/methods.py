@@ -9,7 +9,7 @@ from forecaster.losses import SQUARED, Examples, Loss
 from forecaster.names import DEFAULT_METHOD, method_name
 from forecaster.network import Array, Network, Shape
 from forecaster.searches import Search, genetic, genetic_whale, structure_genetic, swarm, whale
-from forecaster.trainers import Adam, LevenbergMarquardt, Trainer
+from forecaster.trainers import Adam, DecayByTrial, Trainer
 
 EFFORT = 4e8  # enough for a full swarm on a week of samples and a hundred weights
 
@@ -31,7 +31,7 @@ def named_search(method: str, effort: float = EFFORT) -> Search | None:
 
 def usual_trainer(shape: Shape) -> Trainer:
     """Levenberg-Marquardt while its matrix is small, and Adam beyond."""
-    return LevenbergMarquardt(decay=1e-4) if shape.size <= 400 else Adam()
+    return DecayByTrial() if shape.size <= 400 else Adam()
 
 
 def train(

@@ -125,6 +125,28 @@ def _curvature(network: Network, examples: Examples, units: Array, outputs: Arra
 
 
 @dataclass(frozen=True)
+class DecayByTrial:
+    """Levenberg-Marquardt with the decay that best predicts the last fifth of the examples."""
+
+    decays: tuple[float, ...] = (1e-5, 3e-4, 3e-3, 3e-2)
+
+    def __call__(self, start: Network, examples: Examples, rng: np.random.Generator) -> Trained:
+        if examples.weights is not None:
+            examples = examples.take(np.flatnonzero(examples.weights.any(axis=1)))
+        split = max(1, len(examples) * 4 // 5)
+        past, recent = (
+            examples.take(slice(split)),
+            examples.take(slice(split - len(examples), None)),
+        )
+
+        def error(decay: float) -> float:
+            network = LevenbergMarquardt(steps=15, decay=decay)(start, past, rng).network
+            return recent.cost(network.predict(recent.x))
+
+        return LevenbergMarquardt(decay=min(self.decays, key=error))(start, examples, rng)
+
+
+@dataclass(frozen=True)
 class Adam:
     """Mini-batch descent for large networks. Its cost depends on `steps`, not on the rows.
 

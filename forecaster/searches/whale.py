@@ -25,13 +25,15 @@ def whale(
     members = len(population.positions)
     for progress in schedule:
         positions, best = population.positions, population.best
-        stride, turn, coin = rng.uniform(-1, 1, (3, members, 1)).astype(np.float32)
-        stride *= 2 * (1 - progress)
-        spirals = coin < 0
-        searches = ~spirals & (np.abs(stride) >= 1)
+        # Drawn for each weight: one draw for a whole whale would move all its weights one way.
+        draws = 2 * rng.random(positions.shape, np.float32) - 1
+        urge, coin = rng.random((2, members, 1), np.float32)
+        urge *= 2 * (1 - progress)
+        spirals = coin < 0.5
+        searches = ~spirals & (urge >= 1)
         prey = np.where(searches, positions[rng.integers(members, size=members)], best)
         sway = np.where(spirals, 1, 2 * rng.random(positions.shape, np.float32))
-        length = np.where(spirals, np.exp(spiral * turn) * np.cos(2 * np.pi * turn), -stride)
+        length = np.where(spirals, np.exp(spiral * draws) * np.cos(2 * np.pi * draws), urge * draws)
         length *= weight[0] + (weight[1] - weight[0]) * progress
         population.offer((prey + length * np.abs(sway * prey - positions)).clip(-1, 1))
         yield

@@ -39,7 +39,7 @@ def _method_names(context: click.Context, option: click.Parameter, text: str) ->
     "--inputs", multiple=True, metavar="A,B", help="From what.  [default: all well filled]"
 )
 @click.option("--station", metavar="NAME", help="One station of a file that holds several.")
-@click.option("--rows", type=click.IntRange(0), default=2000, help="The newest rows; 0 takes all.")
+@click.option("--rows", type=click.IntRange(0), default=1344, help="The newest rows; 0 takes all.")
 @click.option(
     "--test-share",
     type=click.FloatRange(0.01, 0.8),
