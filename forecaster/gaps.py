@@ -4,21 +4,36 @@ The days before the gap show how the series moves with its companions and with t
 Those movements are carried through the gap and pinned to the values at its edges.
 """
 
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
+from forecaster.local_fit import WAVES, LocalFit, fit_before, interpolate
 from forecaster.network import Array
 
-INPUTS = 23
-
-_FEWEST_PAIRS = 8
-_LONGEST_HOLE = 4
+# How much of each alternative goes into the first estimate. The network then weighs them afresh.
+_BLEND = {
+    "quick regression": 0.15,
+    "slow regression": 0.25,
+    "companions a step later": 0.15,
+    "companions a step earlier": 0.2,
+    "missed on earlier days": 0.15,
+    "shape of earlier days": 0.0,
+    "companions' part": 0.0,
+    "waves' part": 0.0,
+    "misfit paid where it moves": 0.25,
+    "near edge against two hours": 0.15,
+    "near edge against three steps": 0.15,
+    "edges against the day": 0.05,
+    "misfit near the far edge": 0.0,
+    "misfit near the near edge": 0.0,
+}
+_SHARES = np.array(list(_BLEND.values()))
 _LARGEST_INPUT = 6.0
-# Each regression compares values this many steps apart, and forgets with this half-life in days.
-_LAGS = (4, 2, 12)
-_HALF_LIVES = np.array([3.0, 0.5, 1.0])
+_EARLIER_DAYS = 5
+_LONG_GAP = 24
+
+INPUTS = len(_BLEND) + 9
 
 
 class Sketch(NamedTuple):
@@ -29,6 +44,24 @@ class Sketch(NamedTuple):
     scale: float
 
 
+class _Gap(NamedTuple):
+    left: int
+    #: For each step filled: how many steps it lies past `left`, and what share of the way that is
+    #: to the far edge (0 if there is none).
+    ahead: Array
+    share: Array
+
+    @property
+    def depth(self) -> Array:
+        """How far each step is from help: 1 in the middle of a long gap."""
+        return np.minimum(4 / _LONG_GAP * self.ahead * (1 - self.share), 2)
+
+    def pin(self, curves: Array) -> Array:
+        """What remains of curves that start at `left` once the line between the edges is gone."""
+        rise = curves - curves[:, :1]
+        return np.asarray(rise[:, 1 : 1 + len(self.ahead)] - rise[:, -1:] * self.share)
+
+
 def sketch(series: Array, companions: Array, left: int, steps: int, day: int, phase: int) -> Sketch:
     """Describe the first `steps` of the gap after `series[left]`. NaN is a missing value.
 
@@ -37,151 +70,89 @@ def sketch(series: Array, companions: Array, left: int, steps: int, day: int, ph
     """
     closed = not np.isnan(series[-1])
     ahead = np.arange(1.0, steps + 1)
-    span = len(series) - 1 - left
-    share = ahead / span if closed else 0 * ahead
-    line = series[left] + (series[-1] - series[left]) * share if closed else share + series[left]
-    drivers, complete = _drivers(series, companions, left, day, phase)
-    fitted = _regress(series[: left + 1], drivers[:, : left + 1], complete[: left + 1], day)
-    if fitted is None:
+    gap = _Gap(left, ahead, ahead * (closed / (len(series) - 1 - left)))
+    line = series[left] + gap.share * (series[-1] - series[left] if closed else 0)
+    fit = fit_before(series, companions, left, day, phase)
+    if fit is None:
         return Sketch(line, np.zeros((steps, INPUTS), np.float32), 0.0)
-    slopes, scale = fitted
-    inside = slice(left + 1, left + 1 + steps)
 
-    def pin(curves: Array) -> Array:
-        """What is left of each curve once the line between the gap's edges is taken away."""
-        start = curves[:, left, None]
-        return np.asarray(curves[:, inside] - start - (curves[:, -1:] - start) * share)
+    filled, fitted = interpolate(series), fit.slopes[0] @ fit.drivers
+    misfit = filled - fitted
+    if not closed:
+        misfit[left:] = misfit[left]
+    first_known = int(np.isnan(series).argmin())
+    earlier = _earlier_days(np.array([misfit, filled]), left, first_known, day)
+    main, shapes = _shapes(gap, fit, earlier)
+    alternatives = np.array([*shapes, *_edges(gap, fitted, misfit, fit.scale, day)])
+    estimate = line + main + _SHARES @ alternatives
 
-    filled = _interpolate(series)
-    models = slopes @ drivers
-    joint = slopes[0, :-4] @ drivers[:-4]
-    residual = filled - models[0]
-    # Rows: three regressions, the companions' part now, a step later and a step earlier, and
-    # what the first regression missed at these hours on earlier days.
-    curves = np.zeros((8, len(series)))
-    curves[:3], curves[3], curves[4, :-1], curves[5, 1:] = models, joint, joint[1:], joint[:-1]
-    curves[4, -1], curves[5, 0] = joint[-1], joint[0]
-    earlier = np.arange(left, len(series)) - day * np.arange(span // day + 1, 6)[:, None]
-    earlier = earlier[earlier[:, 0] >= np.isnan(series).argmin()]
-    if len(earlier):
-        curves[6, left:] = residual[earlier].sum(axis=0) / len(earlier)
-        curves[7, left:] = filled[earlier].sum(axis=0) / len(earlier)
-    main, quick, slow, together, lead, lag, missed, usual = pin(curves)
-
-    near = residual[left]
-    far = residual[-1] if closed else near
-    recent = np.sort(residual[max(left - day, 0) : left + 1])
-    typical = recent[len(recent) // 2]
-    before = np.sort(residual[max(left - 8, 0) : left + 1])
-    from_left = (1 - share) * (1 - np.exp(-ahead / 2))
-    from_right = share * (1 - np.exp((ahead - span) / 2)) if closed else share
-    depth = np.minimum(4 * ahead * (1 - share) / 24, 2)
-    travel = np.cumsum(np.abs(np.diff(models[0, left:])) + 0.02 * scale)
-    warp = (far - near) * (travel[:steps] / travel[-1] - share)
-    tweaks = np.array(
-        [
-            quick - main,
-            slow - main,
-            lead - together,
-            lag - together,
-            missed,
-            warp,
-            (before[len(before) // 2] - near) * from_left,
-            (residual[max(left - 2, 0) : left + 1].mean() - near) * from_left,
-            (typical - (near + far) / 2) * depth,
-            together,
-            main - together,
-            usual - main,
-            (far - near) * from_right,
-            (far - near) * from_left,
-        ]
-    )
-    estimate = line + main + _BLEND @ tweaks
-    known = filled[max(left - 2 * day, 0) : left + 1]
-    lowest, spread = known.min(), known.max() - known.min() + scale
-    angle = (phase + left + ahead) * (2 * np.pi / day)
+    recent = filled[max(left - 2 * day, 0) : left + 1]
+    lowest = recent.min()
+    quarter = (recent.max() - lowest + fit.scale) / 4
+    angle = (phase % day + left + ahead) * (2 * np.pi / day)
     inputs = np.empty((INPUTS, steps), np.float32)
-    inputs[:14] = tweaks / scale
-    inputs[14] = 2 * share - 1 if closed else 0
-    inputs[15] = depth - 0.5
-    inputs[16] = 4 * (estimate - lowest) / spread - 2
-    inputs[17] = 4 * (line - lowest) / spread - 2
-    inputs[18], inputs[19] = np.sin(angle), np.cos(angle)
-    inputs[20] = not closed
-    inputs[21] = len(drivers) == 4
-    inputs[22] = (models[0, inside] - models[0, left : left + steps]) / scale
-    return Sketch(estimate, inputs.T.clip(-_LARGEST_INPUT, _LARGEST_INPUT), scale)
+    inputs[:-9] = (alternatives / fit.scale).clip(-_LARGEST_INPUT, _LARGEST_INPUT)
+    inputs[-2], inputs[-1] = not closed, len(fit.drivers) == WAVES
+    inputs[-9:-2] = np.array(
+        [
+            2 * gap.share - closed,
+            gap.depth - 0.5,
+            (estimate - lowest) / quarter - 2,
+            (line - lowest) / quarter - 2,
+            np.sin(angle),
+            np.cos(angle),
+            (fitted[left + 1 :][:steps] - fitted[left:][:steps]) / fit.scale,
+        ]
+    ).clip(-_LARGEST_INPUT, _LARGEST_INPUT)
+    return Sketch(estimate, inputs.T, fit.scale)
 
 
-_BLEND = np.array([0.15, 0.25, 0.15, 0.2, 0.15, 0.25, 0.15, 0.15, 0.05, 0, 0, 0, 0, 0])
+def _earlier_days(curves: Array, left: int, first_known: int, day: int) -> Array:
+    """The mean of each curve over the gap's hours on the days before."""
+    span = curves.shape[1] - left
+    days = range(span // day + 1, min((left - first_known) // day, _EARLIER_DAYS) + 1)
+    total = np.zeros((len(curves), span))
+    for back in days:
+        total += curves[:, left - back * day :][:, :span]
+    return total / max(len(days), 1)
 
 
-def _drivers(
-    series: Array, companions: Array, left: int, day: int, phase: int
-) -> tuple[Array, Array]:
-    """The companions that span the gap and two daily waves, and the steps where all are known."""
-    known = ~np.isnan(companions)
-    own = ~np.isnan(series)
-    complete, rows = own, []
-    for companion, present in zip(companions, known, strict=True):
-        within = present[left + 1 : len(series) - own[-1]]
-        if not within.any() or bytes(_LONGEST_HOLE + 1) in present[left:].tobytes():
-            continue
-        if np.count_nonzero(complete & present) > 0.3 * np.count_nonzero(own):
-            complete = complete & present
-            rows.append(_interpolate(companion))
-    waves = _waves(day)[:, phase % day :][:, : len(series)]
-    if left - own.argmax() < 0.8 * day:
-        waves = 0 * waves
-    return np.vstack([*rows, waves]), complete
+def _shapes(gap: _Gap, fit: LocalFit, earlier: Array) -> tuple[Array, list[Array]]:
+    """The main regression's path through the gap, and how other paths differ from it."""
+    drivers = fit.drivers[:, gap.left - 1 :]
+    joint = fit.slopes[0, :-WAVES] @ drivers[:-WAVES]
+    shifted = [joint[1:], np.append(joint[2:], joint[-1]), joint[:-1]]
+    pinned = gap.pin(np.array([*(fit.slopes @ drivers[:, 1:]), *shifted, *earlier]))
+    main, quick, slow, companions, later, sooner, missed, usual = pinned
+    return main, [
+        quick - main,
+        slow - main,
+        later - companions,
+        sooner - companions,
+        missed,
+        usual - main,
+        companions,
+        main - companions,
+    ]
 
 
-@cache
-def _waves(day: int) -> Array:
-    angle = np.arange(10 * day) * (2 * np.pi / day)
-    return np.array([np.sin(angle), np.cos(angle), np.sin(2 * angle), np.cos(2 * angle)])
+def _edges(gap: _Gap, fitted: Array, misfit: Array, scale: float, day: int) -> list[Array]:
+    """Other ways to spread the regression's misfit at the edges, which may be a passing dip."""
+    left, ahead, share = gap
+    near, far = misfit[left], misfit[-1]
+    past_near = (1 - share) * (1 - np.exp(-ahead / 2))
+    short_of_far = share * (1 - np.exp((ahead - (len(misfit) - 1 - left)) / 2))
+    travel = (np.abs(fitted[left + 1 :] - fitted[left:-1]) + 0.02 * scale).cumsum()
 
+    def median_of_last(count: int) -> float:
+        values = np.sort(misfit[max(left + 1 - count, 0) : left + 1])
+        return float(values[len(values) // 2])
 
-def _interpolate(values: Array) -> Array:
-    known = np.flatnonzero(values == values)
-    if len(known) == len(values):
-        return values
-    return np.asarray(np.interp(np.arange(len(values)), known, values[known]))
-
-
-def _regress(
-    series: Array, drivers: Array, complete: Array, day: int
-) -> tuple[Array, float] | None:
-    """Slopes of changes in the series on changes in the drivers, and the size of what they miss.
-
-    Changes, unlike levels, are not led astray by drift. Outliers are weighted down.
-    """
-    later = np.flatnonzero(complete)
-    if len(later) <= _FEWEST_PAIRS:
-        return None
-    table = np.vstack([drivers, series]).T[later]
-    # For each lag, the newest known step at least that far back. Where there is none, no weight.
-    earlier = np.searchsorted(later, later - np.array(_LAGS)[:, None], "right") - 1
-    apart = np.maximum(later - later[earlier], 1)
-    weights = (earlier >= 0) * np.exp2((later - later[-1]) / (day * _HALF_LIVES[:, None])) / apart
-    changes = table - table[earlier]
-    sizes = np.sqrt(weights[0] @ changes[0] ** 2 / (weights[0].sum() + 1e-300))
-    if not sizes[-1] > 0:
-        return None
-    sizes[-5:-1] = np.minimum(np.array([1, 1, 2, 2]) * (4.4 * apart[0].mean() / day), 1.5)
-    sizes[sizes == 0] = np.inf
-    changes /= sizes
-    ridge = np.eye(len(drivers)) * (0.03 + 4 / len(later))
-    slopes = _solve(changes[:1], weights[:1], ridge)
-    errors = np.abs(changes[..., -1] - changes[..., :-1] @ slopes[0])
-    usual = (weights * errors).sum(axis=1, keepdims=True) / (
-        weights.sum(axis=1, keepdims=True) + 1e-300
-    )
-    slopes = _solve(changes, weights / np.maximum(errors, 0.7 * usual + 1e-9), ridge)
-    return slopes * sizes[-1] / sizes[:-1], float(max(usual[0, 0], 0.02) * sizes[-1])
-
-
-def _solve(changes: Array, weights: Array, ridge: Array) -> Array:
-    weights = weights / (weights.sum(axis=1, keepdims=True) + 1e-300)
-    products = (changes.transpose(0, 2, 1) * weights[:, None]) @ changes
-    return np.linalg.solve(products[:, :-1, :-1] + ridge, products[:, :-1, -1:])[..., 0]
+    return [
+        (far - near) * (travel[: len(ahead)] / travel[-1] - share),
+        (median_of_last(9) - near) * past_near,
+        (misfit[left - 2 : left + 1].sum() / 3 - near) * past_near,
+        (median_of_last(day) - (near + far) / 2) * gap.depth,
+        (far - near) * short_of_far,
+        (far - near) * past_near,
+    ]

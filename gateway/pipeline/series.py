@@ -5,7 +5,7 @@ before it and runs them forward again, so the order of arrival leaves no trace.
 """
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from itertools import pairwise
 from operator import attrgetter
 
@@ -13,8 +13,7 @@ from gateway.alarms.limits import low_do_warning
 from gateway.config import Config, Station
 from gateway.pipeline.chemistry import Water
 from gateway.pipeline.repair.faults import REACH, Inspector
-from gateway.pipeline.repair.findings import is_oxygen_below
-from gateway.pipeline.repair.imputer import FILLED_STEPS, impute
+from gateway.pipeline.repair.imputer import FILLED_STEPS, Filled, Imputer
 from gateway.pipeline.repair.track import (
     ABSENT,
     QUESTIONED,
@@ -23,7 +22,7 @@ from gateway.pipeline.repair.track import (
     Track,
     best_values,
 )
-from gateway.records import History, Models, Sample, Summary
+from gateway.records import Flag, History, Models, Sample, Summary
 from gateway.times import DAY, HOUR, STEP, STEPS_A_DAY
 
 #: How far back a series keeps its samples, and how much of that a revision needs behind it.
@@ -32,14 +31,12 @@ CONTEXT_S = 7 * DAY + 12 * HOUR
 
 _MEMORY = MEMORY_S // STEP
 _REVISABLE = (MEMORY_S - CONTEXT_S) // STEP
-# A far edge later than this says nothing about a gap's first hours, so they become final.
-_LONGEST_GAP = 2 * STEPS_A_DAY
 # A quantity not heard of for this long gets no more `missing` samples.
 _EXPECTED_FOR = 7 * STEPS_A_DAY
 _FORGET_EVERY = 16
 _ALWAYS_LOW_MG_L = 3.0
 _UNJUDGED = bytes.maketrans(bytes([QUESTIONED, REJECTED]), bytes([TRUSTED, TRUSTED]))
-_SATURATION_INPUTS = ("do", "water_temp", "salinity")
+_BY_TIME = attrgetter("time")
 
 Windows = Mapping[int, Mapping[str, Summary]]
 
@@ -52,8 +49,9 @@ class Series:
         self._config = config
         settings = config.stations.get(station) or Station()
         self._water = Water(settings.salinity, config.altitude_m)
-        self._low_do = max(low_do_warning(settings), _ALWAYS_LOW_MG_L)
-        self._inspector = Inspector(self._water, self._low_do)
+        low_do = max(low_do_warning(settings), _ALWAYS_LOW_MG_L)
+        self._inspector = Inspector(self._water, low_do)
+        self._imputer = Imputer(low_do)
         self._tracks: dict[str, Track] = {}
         self._first = self._steps = self._forgot_at = 0
         self._resume(list(stored))
@@ -107,6 +105,8 @@ class Series:
                     start = step
         if start == self._steps:
             return []
+        if windows:
+            self._imputer.forget()
         start = self._inspect(start) if start == closed else self._inspect_again(start)
         samples = self._show(start, models)
         if self._steps >= self._forgot_at + _FORGET_EVERY:
@@ -154,66 +154,41 @@ class Series:
         return min(changed, default=late)
 
     def _show(self, start: int, models: Models) -> list[Sample]:
+        """The samples that differ from those given out, once steps from `start` on have changed."""
         samples = []
+        steps = range(start, self._steps)
         for name, track in self._tracks.items():
             if name != "do_sat":
-                samples += self._show_track(track, start, self._fill(track, start, models))
+                filled = self._fill(track, start, models)
+                for step in {*filled, *steps} if filled else steps:
+                    if sample := _show_step(track, step, filled):
+                        samples.append(sample)
         if "do_sat" in self._tracks or ("do" in self._tracks and "water_temp" in self._tracks):
             samples += self._show_saturation(start, samples, models)
-        return sorted(samples, key=attrgetter("time"))
+        return sorted(samples, key=_BY_TIME)
 
-    def _fill(self, track: Track, start: int, models: Models) -> dict[int, tuple[float, bool]]:
-        """Values, and whether they are provisional, for the gaps that `start` bears on."""
-        filled: dict[int, tuple[float, bool]] = {}
+    def _fill(self, track: Track, start: int, models: Models) -> Filled:
         if max(track.verdicts[max(start - 1, 0) :]) < REJECTED or not self._config.repair.enabled:
-            return filled
-        for left, right in track.gaps(start, _LONGEST_GAP):
-            is_open = right is None and left + _LONGEST_GAP >= self._steps
-            steps = [
-                step
-                for step in range(left + 1, min(left + 1 + FILLED_STEPS, right or self._steps))
-                if step >= start or not (is_open and track.is_provisional(step))
-            ]
-            if right is None:
-                filled |= {
-                    step: (self._guess(track, left, step, models), is_open) for step in steps
-                }
-            else:
-                values = impute(self._tracks, track.quantity.name, left, right, models)
-                filled |= {step: (values[step - left - 1], False) for step in steps}
-        return filled
-
-    def _guess(self, track: Track, left: int, step: int, models: Models) -> float:
-        """With no far edge to show that the water recovered, a low that was read is a ceiling."""
-        value = impute(self._tracks, track.quantity.name, left, step, models)[-1]
-        low = is_oxygen_below(track, step, self._low_do)
-        return min(value, track.believed[step]) if low else value
-
-    def _show_track(
-        self, track: Track, start: int, filled: Mapping[int, tuple[float, bool]]
-    ) -> Iterator[Sample]:
-        for step in [*(step for step in filled if step < start), *range(start, self._steps)]:
-            if sample := _show_step(track, step, filled):
-                yield sample
+            return {}
+        return self._imputer.fill(self._tracks, track, start, models)
 
     def _show_saturation(self, start: int, others: list[Sample], models: Models) -> list[Sample]:
-        """Saturation is computed wherever no probe gives it."""
+        """Saturation is computed wherever a probe's own, or the repair of that, does not reach."""
         track = self._track("do_sat")
         filled = self._fill(track, start, models)
-        revised = (
-            (sample.time - self._first) // STEP
-            for sample in others
-            if sample.quantity in _SATURATION_INPUTS
-        )
+        revised = {(sample.time - self._first) // STEP for sample in others}
         samples = []
-        for step in {*filled, *revised, *range(start, self._steps)}:
-            own = step in filled or track.verdicts[step] != ABSENT
-            if not own and step < start and self._was_filled(track, step):
+        for step in revised.union(filled, range(start, self._steps)):
+            if step in filled or track.verdicts[step] != ABSENT:
+                sample = (
+                    _show_step(track, step, filled) if step in filled or step >= start else None
+                )
+            elif step < start and self._was_filled(track, step):
                 continue
-            if own or (derived := self._saturation(step)) is None:
-                sample = _show_step(track, step, filled) if own or step >= start else None
-            else:
+            elif derived := self._saturation(step):
                 sample = track.show_estimate(step, *derived)
+            else:
+                sample = _show_step(track, step, filled)
             if sample:
                 samples.append(sample)
         return samples
@@ -221,18 +196,21 @@ class Series:
     def _was_filled(self, track: Track, step: int) -> bool:
         return self._config.repair.enabled and track.has_usable(step - FILLED_STEPS, step)
 
-    def _saturation(self, step: int) -> tuple[float, bool, bool] | None:
-        """The percentage, whether it is provisional, and whether it rests on measurements."""
-        do, temp, salt = map(self._tracks.get, _SATURATION_INPUTS)
+    def _saturation(self, step: int) -> tuple[float, bool, Flag | None] | None:
+        """The percentage, whether it is provisional, and its flag unless an input is imputed."""
+        do, temp, salt = map(self._tracks.get, ("do", "water_temp", "salinity"))
         if not (do and temp):
             return None
-        full = self._water.saturation(temp.value(step), salt.value(step) if salt else math.nan)
+        full = self._water.saturation(temp.value(step), salt.usable(step) if salt else math.nan)
         percent = 100 * do.value(step) / full
         if math.isnan(percent):
             return None
-        measured = do.verdicts[step] < REJECTED and temp.verdicts[step] < REJECTED
-        provisional = not measured and (do.is_provisional(step) or temp.is_provisional(step))
-        return round(percent, 2), provisional, measured
+        percent = round(percent, 2)
+        if do.verdicts[step] < REJECTED and temp.verdicts[step] < REJECTED:
+            return percent, False, Flag.NOT_EVALUATED
+        if do.is_imputed(step) or temp.is_imputed(step):
+            return percent, do.is_provisional(step) or temp.is_provisional(step), None
+        return percent, False, Flag.FAIL
 
     def history(self, steps: int) -> History:
         """The newest steps. Those from before the series began are NaN."""
@@ -268,7 +246,7 @@ class Series:
         return self._inspector.doubts(self._tracks)
 
 
-def _show_step(track: Track, step: int, filled: Mapping[int, tuple[float, bool]]) -> Sample | None:
+def _show_step(track: Track, step: int, filled: Filled) -> Sample | None:
     if step in filled:
         return track.show_estimate(step, *filled[step])
     return track.show_unrepaired(step, _EXPECTED_FOR)

@@ -21,21 +21,28 @@ _NAN = math.nan
 
 def find_air(tracks: Tracks, step: int, water: Water) -> Finding | None:
     """The spell in air that has lasted until `step`, if there is one."""
-    return _by_conductance(tracks, step, water) or _by_oxygen(tracks, step, water)
+    return _by_oxygen(tracks, step, water) or _by_conductance(tracks, step, water)
 
 
 def _by_conductance(tracks: Tracks, step: int, water: Water) -> Finding | None:
-    track = tracks.get("spcond")
-    if not (track and track.believed[step] < _DRY_US_CM):
+    cell = tracks.get("spcond")
+    if not (cell and cell.believed[step] < _DRY_US_CM):
         return None
-    # A cell that has always read nothing is not connected, and one in poor water has failed.
-    was_wet = any(value > _WET_US_CM for value in track.believed[max(step - _LONGEST, 0) : step])
-    if not was_wet or abs(_percent(tracks, step, water) - 100) > 25:
+    # A cell that has always read nothing is not connected.
+    earlier = range(step - 1, max(step - _LONGEST, -1), -1)
+    wet = next((at for at in earlier if cell.believed[at] > _WET_US_CM), None)
+    if wet is None:
         return None
-    if _read(tracks, "do", step) < 5:
-        return None
+    percent, temp = _percent(tracks, wet, water), _read(tracks, "water_temp", wet)
+    disturbed = any(
+        abs(_percent(tracks, at, water) - percent) > 10
+        or abs(_read(tracks, "water_temp", at) - temp) > _TEMPERATURE_STEP / 2
+        for at in range(wet + 1, min(wet + _NEIGHBOURHOOD, step) + 1)
+    )
+    still_water = abs(_percent(tracks, step, water) - 100) > 25 or _read(tracks, "do", step) < 5
+    names = _UNDER_WATER if disturbed and not still_water else ("spcond", "salinity")
     reason = "out of the water: conductance fell to nothing"
-    return Finding(_UNDER_WATER, range(step, step + 1), REJECTED, reason)
+    return Finding(names, range(step, step + 1), REJECTED, reason)
 
 
 def _by_oxygen(tracks: Tracks, step: int, water: Water) -> Finding | None:
@@ -47,6 +54,8 @@ def _by_oxygen(tracks: Tracks, step: int, water: Water) -> Finding | None:
     if previous is None or _read(tracks, "spcond", step) > _WET_US_CM:
         return None
     suspected = do.verdicts[previous] != TRUSTED
+    if not (suspected or _moved_lately(do, step)):
+        return None
     if not abs((now := _percent(tracks, step, water)) - 100) < 10:
         return None
     spell = islice(_steps_back(do, step), None if suspected else 3)
@@ -60,6 +69,12 @@ def _by_oxygen(tracks: Tracks, step: int, water: Water) -> Finding | None:
             reason = "out of the water: oxygen leapt to saturation and stayed there"
             return Finding(names, steps, verdict, reason)
     return None
+
+
+def _moved_lately(do: Track, step: int) -> bool:
+    """A cheap test that spares quiet water the rest."""
+    recent = [value for value in do.believed[max(step - 16, 0) : step + 1] if value >= 0][-5:]
+    return max(recent) - min(recent) > 0.5
 
 
 def _lifted(tracks: Tracks, do: Track, step: int, water: Water) -> int:

@@ -37,8 +37,10 @@ class Inspector:
             step = track.believed_step_before(len(track.verdicts), LONGEST_INTERVAL)
             if step is not None and track.verdicts[step] != TRUSTED:
                 air = find_air(tracks, step, self._water)
-                if finding := air or find_frozen(tracks, track, step, self._low_do):
-                    reasons[name] = finding.reason
+                if air and name in air.names:
+                    reasons[name] = air.reason
+                elif frozen := find_frozen(tracks, track, step, self._low_do):
+                    reasons[name] = frozen.reason
         return reasons
 
 

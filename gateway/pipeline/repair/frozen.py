@@ -3,7 +3,9 @@
 import math
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
+from forecaster.network import Array
 from gateway.pipeline.repair.findings import (
     OXYGEN_UNITS,
     Finding,
@@ -25,27 +27,28 @@ _TWO_HOURS = 2 * HOUR // STEP
 # A value is replaced only on evidence from the hours that repair may fill.
 _DECIDED_WITHIN = 6 * HOUR // STEP
 _CONTEXT = 3 * STEPS_A_DAY
+_GRAINS = np.array([10, 1, 0.1, 0.01])
 
 
 def find_frozen(tracks: Tracks, track: Track, step: int, low_do: float) -> Finding | None:
     """The run of repeats that ends at `step`, if it is a fault. Its first value is a true one."""
     previous = _repeated(track, step)
-    value = track.believed[step]
-    if previous is None or value == 0 or is_oxygen_below(track, step, _ANOXIA_MG_L):
+    if previous is None or track.believed[step] == 0 or is_oxygen_below(track, step, _ANOXIA_MG_L):
         return None
     name = track.quantity.name
-    verdict, start, names = TRUSTED, step, (name,)
-    if track.verdicts[previous] != TRUSTED and _repeated(track, previous) is not None:
-        verdict = track.verdicts[previous]
-    if verdict != REJECTED and (run := _run(track, step, _DECIDED_WITHIN)):
-        low = is_oxygen_below(track, step, low_do)
-        if _is_unlikely(track, run, low):
-            return _judge(tracks, track, run, low)
-    elif verdict == TRUSTED and name in OXYGEN_UNITS and _rested_for_a_day(track, step):
-        verdict = QUESTIONED
+    verdict = track.verdicts[previous]
+    if verdict != TRUSTED and _repeated(track, previous) is None:
+        verdict = TRUSTED
+    if verdict != REJECTED:
+        if run := _run(track, step, _DECIDED_WITHIN):
+            low = is_oxygen_below(track, step, low_do)
+            if _is_fault(track, run, low):
+                return _finding(tracks, track, run, low)
+        elif name in OXYGEN_UNITS and not _run(track, step, STEPS_A_DAY - 1):
+            verdict = QUESTIONED
     if verdict == TRUSTED:
         return None
-    return Finding(names, range(start, step + 1), verdict, _reason(track, step))
+    return Finding((name,), range(step, step + 1), verdict, _reason(track, step))
 
 
 def _repeated(track: Track, step: int) -> int | None:
@@ -57,7 +60,9 @@ def _repeated(track: Track, step: int) -> int | None:
 
 def _run(track: Track, step: int, within: int) -> list[int]:
     """The steps of the run that ends at `step`, or none if it began too long before."""
-    if track.believed[max(step - within - 1, 0) : step].count(track.believed[step]) > within:
+    value, earliest = track.believed[step], max(step - within - 1, 0)
+    steady = 1 not in track.varied[earliest + 1 : step]
+    if steady and track.believed[earliest:step].count(value) > within:
         return []
     run = [step]
     while (previous := _repeated(track, run[-1])) is not None:
@@ -67,64 +72,67 @@ def _run(track: Track, step: int, within: int) -> list[int]:
     return run[::-1]
 
 
-def _rested_for_a_day(track: Track, step: int) -> bool:
-    return not _run(track, step, STEPS_A_DAY - 1)
-
-
-def _is_unlikely(track: Track, run: list[int], low: bool) -> bool:
-    first, repeats = run[0], len(run) - 1
-    oxygen = track.quantity.name in OXYGEN_UNITS
-    if repeats < _FEWEST_REPEATS or ((low or not oxygen) and run[-1] - first < _TWO_HOURS):
+def _is_fault(track: Track, run: list[int], low: bool) -> bool:
+    unit, lasted = OXYGEN_UNITS.get(track.quantity.name), run[-1] - run[0]
+    if len(run) <= _FEWEST_REPEATS or ((low or not unit) and lasted < _TWO_HOURS):
         return False
-    past = believed_up_to(track, first, _CONTEXT)
+    past = believed_up_to(track, run[0], _CONTEXT)
+    if unit:
+        past = past[past >= _ANOXIA_MG_L * unit]
     moves = np.abs(past[1:] - past[:-1])
-    if not oxygen and _is_coarse(track, first, moves):
+    if len(past) < 2 * len(run) or not _outlasts_rests(len(run) - 1, moves):
         return False
-    # Runs are counted, not their samples, so that an earlier freeze does not excuse this one.
-    rests = np.sort(np.diff(np.flatnonzero(np.r_[1, moves, 1])) - 1)
+    grain = _grain(track, run[0])
+    if unit:
+        grain = min(grain, unit / 10)
+        may_rest = _is_coarse_oxygen(track, run[0]) and lasted < 2 * _TWO_HOURS
+    else:
+        may_rest = bool(np.median(moves) < 2.5 * grain)
+    return not may_rest and _quiet_range(past, len(run)) > 4.5 * grain
+
+
+def _is_coarse_oxygen(track: Track, step: int) -> bool:
+    return _grain(track, step) > OXYGEN_UNITS[track.quantity.name] / 20
+
+
+def _finding(tracks: Tracks, track: Track, run: list[int], low: bool) -> Finding:
+    name, first, last = track.quantity.name, run[0], run[-1]
+    steps, reason = range(first + 1, last + 1), _reason(track, last)
+    others = [other for key, other in tracks.items() if independent(name, key)]
+    moved = any(len(set(believed_up_to(other, last, last - first + 1))) > 1 for other in others)
+    if low and (not moved or _is_coarse_oxygen(track, first)):
+        # The water may really be resting there, so the low stands.
+        return Finding((name,), steps, QUESTIONED, reason)
+    # When a whole device freezes, even its coarse sensors are not just resting.
+    also = [
+        other.quantity.name
+        for other in ([] if moved else others)
+        if _repeated(other, last) is not None and other.quantity.name not in OXYGEN_UNITS
+    ]
+    return Finding((name, *also), steps, REJECTED, reason)
+
+
+def _outlasts_rests(repeats: int, moves: Array) -> bool:
+    """Counts rests rather than their samples, so that one earlier freeze does not excuse this."""
+    rests = np.sort(np.diff(np.flatnonzero(np.concatenate([[1], moves, [1]]))) - 1)
     chance_of_resting = (np.count_nonzero(rests) + 1) / (len(rests) + 2)
-    long_rest = rests[-3:][0]
-    return bool(chance_of_resting**repeats < _CHANCE and repeats > 3 * long_rest)
+    third_longest = rests[-3:][0]
+    return bool(chance_of_resting**repeats < _CHANCE and repeats > 3 * third_longest)
 
 
-def _is_coarse(
-    track: Track, step: int, moves: "np.ndarray[tuple[int], np.dtype[np.float64]]"
-) -> bool:
-    """Whether the sensor's usual move is no more than two of its smallest steps."""
-    usual = np.sort(moves)[len(moves) // 2] if len(moves) else 0.0
-    if usual == 0:
-        return True
-    # The mean of differing readings has more digits than the sensor has.
+def _grain(track: Track, step: int) -> float:
+    """The sensor's last digit. A mean of differing readings has more digits than the sensor."""
     steps = slice(max(step - STEPS_A_DAY, 0), step)
     pairs = zip(track.believed[steps], track.varied[steps], strict=True)
-    single = np.array([track.believed[step], *(v for v, mean in pairs if v == v and not mean)])
-    grains = (
-        grain
-        for grain in (1, 0.1, 0.01)
-        if np.allclose(single / grain, np.rint(single / grain), 0, 1e-3)
-    )
-    return bool(usual < 2.5 * next(grains, 0))
+    single = [value for value, is_mean in pairs if not (is_mean or math.isnan(value))]
+    counts = np.array([track.believed[step], *single])[:, None] / _GRAINS
+    fits = (np.abs(counts - np.rint(counts)) < 1e-3).all(axis=0)
+    return float(_GRAINS.max(initial=0, where=fits))
 
 
-def _judge(tracks: Tracks, track: Track, run: list[int], low: bool) -> Finding:
-    name, first, last = track.quantity.name, run[0], run[-1]
-    moved = any(
-        len({value for value in other.believed[first : last + 1] if not math.isnan(value)}) > 1
-        for key, other in tracks.items()
-        if independent(name, key)
-    )
-    steps, reason = range(first + 1, last + 1), _reason(track, last)
-    if moved:
-        return Finding((name,), steps, REJECTED, reason)
-    if low:  # nothing shows that the water changed, so the low stands
-        return Finding((name,), steps, QUESTIONED, reason)
-    # The whole device froze, so even its coarse sensors are not resting.
-    also = (
-        key
-        for key, other in tracks.items()
-        if _repeated(other, last) is not None and not is_oxygen_below(other, last, math.inf)
-    )
-    return Finding(tuple({name, *also}), steps, REJECTED, reason)
+def _quiet_range(past: Array, length: int) -> float:
+    """How far the value ranged over that many samples, at the quieter times of the last days."""
+    return float(np.quantile(np.ptp(sliding_window_view(past, length), axis=1), 0.2))
 
 
 def _reason(track: Track, step: int) -> str:

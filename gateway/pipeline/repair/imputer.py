@@ -6,8 +6,8 @@ import numpy as np
 
 from forecaster.gaps import INPUTS, Sketch, sketch
 from forecaster.network import Array, Network
-from gateway.pipeline.repair.findings import OXYGEN_UNITS, Tracks, independent
-from gateway.pipeline.repair.track import usable_values
+from gateway.pipeline.repair.findings import OXYGEN_UNITS, Tracks, independent, is_oxygen_below
+from gateway.pipeline.repair.track import Track, usable_values
 from gateway.records import Models
 from gateway.times import HOUR, STEP, STEPS_A_DAY
 
@@ -15,6 +15,11 @@ FILLED_STEPS = 6 * HOUR // STEP
 CONTEXT_STEPS = 5 * STEPS_A_DAY
 # Across so short a gap, with no other sensor to go by, nothing beats a straight line by much.
 SHORT_GAP = 3
+# A far edge later than this says nothing about a gap's first hours, so they become final.
+LONGEST_GAP = 2 * STEPS_A_DAY
+
+#: By step, the value and whether it is provisional.
+Filled = dict[int, tuple[float, bool]]
 
 
 def model_name(quantity: str) -> str:
@@ -48,30 +53,78 @@ def describe(quantity: str, rows: Array, left: int, first_stamp: int) -> Sketch:
     return sketch(series, rows[1:], left, steps, STEPS_A_DAY, first_stamp // STEP)
 
 
-def impute(tracks: Tracks, name: str, left: int, last: int, models: Models) -> list[float]:
-    """Values for the steps after `left`, from nothing later than `last`.
+class Imputer:
+    def __init__(self, low_do: float) -> None:
+        self._low_do = low_do
+        # While a station is silent, one run gives all the steps ahead: by quantity and edge.
+        self._ahead: dict[tuple[str, int], list[float]] = {}
 
-    That is the gap's far edge or, while it has none, the step to estimate.
-    """
-    track = tracks[name]
-    others = [other for key, other in tracks.items() if independent(name, key)]
-    near, far = track.believed[left], track.usable(last)
-    closed = far == far
-    if last - left - closed <= SHORT_GAP and not any(
-        other.has_usable(left + 1, last + 1 - closed) for other in others
-    ):
-        slope = (far - near) / (last - left) if closed else 0.0
-        return [near + slope * ahead for ahead in range(1, last - left + 1)]
-    start = left + 1 - CONTEXT_STEPS
-    rows = usable_values([track, *others], start, last + 1)
-    gap = describe(name, rows, CONTEXT_STEPS - 1, track.first + start * STEP)
+    def forget(self) -> None:
+        """To be called when the tracks have news."""
+        self._ahead.clear()
+
+    def fill(self, tracks: Tracks, track: Track, start: int, models: Models) -> Filled:
+        """The first hours of each gap that a change from `start` on may bear on."""
+        filled: Filled = {}
+        steps = len(track.verdicts)
+        for left, right in track.gaps(start, LONGEST_GAP):
+            inside = range(left + 1, min(left + 1 + FILLED_STEPS, right or steps))
+            if right is not None:
+                values = _bridge(tracks, track, left, right, models)
+                filled |= {step: (values[step - left - 1], False) for step in inside}
+                continue
+            is_open = left + LONGEST_GAP >= steps
+            for step in inside:
+                if step >= start or not (is_open and track.is_provisional(step)):
+                    filled[step] = self._extend(tracks, track, left, step, models), is_open
+        return filled
+
+    def _extend(self, tracks: Tracks, track: Track, left: int, step: int, models: Models) -> float:
+        """With no far edge. Nothing after `step` is used, so a longer gap leaves this as it is."""
+        if _has_company(tracks, track, left + 1, step + 1):
+            value = _estimate(tracks, track, left, step, step, models)[-1]
+        elif step == left + 1:
+            value = track.believed[left]
+        else:
+            key = track.quantity.name, track.first + left * STEP
+            if key not in self._ahead:
+                self._ahead[key] = _estimate(tracks, track, left, left, left + FILLED_STEPS, models)
+            value = self._ahead[key][step - left - 1]
+        # Only a far edge can show that the water recovered from a low that was read.
+        low = is_oxygen_below(track, step, self._low_do)
+        return min(value, track.believed[step]) if low else value
+
+
+def _bridge(tracks: Tracks, track: Track, left: int, right: int, models: Models) -> list[float]:
+    span = right - left
+    if span > SHORT_GAP + 1 or _has_company(tracks, track, left + 1, right):
+        return _estimate(tracks, track, left, right, right, models)
+    near, far = track.believed[left], track.believed[right]
+    return [near + (far - near) * ahead / span for ahead in range(1, span)]
+
+
+def _companions(tracks: Tracks, track: Track) -> list[Track]:
+    return [other for name, other in tracks.items() if independent(track.quantity.name, name)]
+
+
+def _has_company(tracks: Tracks, track: Track, start: int, stop: int) -> bool:
+    return any(other.has_usable(start, stop) for other in _companions(tracks, track))
+
+
+def _estimate(
+    tracks: Tracks, track: Track, left: int, known: int, last: int, models: Models
+) -> list[float]:
+    """Values for a gap from `left` to `last`, given the measurements up to `known`."""
+    quantity, start = track.quantity, left + 1 - CONTEXT_STEPS
+    rows = usable_values([track, *_companions(tracks, track)], start, last + 1)
+    rows[:, known + 1 - start :] = np.nan
+    gap = describe(quantity.name, rows, CONTEXT_STEPS - 1, track.first + start * STEP)
     estimate = gap.estimate
-    if network := load_network(models, name):
+    if network := load_network(models, quantity.name):
         estimate = estimate + gap.scale * np.nan_to_num(network.predict(gap.inputs)[:, 0])
-    # Water that did something it had not done for days is not ours to invent.
+    # What the water has not come near for days is not ours to invent.
     lowest, highest = np.fmin.reduce(rows[0]), np.fmax.reduce(rows[0])
     margin = (highest - lowest) / 10
-    floor = max(lowest - margin, track.quantity.low)
-    ceiling = min(highest + margin, track.quantity.high)
-    values: list[float] = expand(name, estimate).clip(floor, ceiling).tolist()
+    floor, ceiling = max(lowest - margin, quantity.low), min(highest + margin, quantity.high)
+    values: list[float] = expand(quantity.name, estimate).clip(floor, ceiling).tolist()
     return values

@@ -14,6 +14,7 @@ from gateway.times import STEP
 
 NAN = math.nan
 _NO_WINDOW = Summary(NAN, NAN, NAN, NAN, Flag.MISSING)
+_NO_DETAILS = array("d", [NAN] * 3)
 _FLAGS = {flag.value: flag for flag in Flag}
 # A byte of `_shown` holds the flag and these bits. It is 0 where no sample was given out.
 _FLAG_BITS = 15
@@ -56,7 +57,17 @@ class Track:
         self.grow(steps)
 
     def grow(self, steps: int) -> None:
-        self._insert(len(self.verdicts), steps)
+        if steps != 1:
+            self._insert(len(self.verdicts), steps)
+            return
+        # The usual case, several times faster.
+        self.believed.append(NAN)
+        self._estimates.append(NAN)
+        self._details += _NO_DETAILS
+        self.verdicts.append(ABSENT)
+        self.varied.append(0)
+        self._window_flags.append(0)
+        self._shown.append(0)
 
     def start_earlier(self, steps: int) -> None:
         self._insert(0, steps)
@@ -65,7 +76,7 @@ class Track:
     def _insert(self, at: int, steps: int) -> None:
         self.believed[at:at] = array("d", [NAN]) * steps
         self._estimates[at:at] = array("f", [NAN]) * steps
-        self._details[3 * at : 3 * at] = array("d", [NAN]) * (3 * steps)
+        self._details[3 * at : 3 * at] = _NO_DETAILS * steps
         self.verdicts[at:at] = bytes([ABSENT]) * steps
         for column in (self.varied, self._window_flags, self._shown):
             column[at:at] = bytes(steps)
@@ -112,6 +123,8 @@ class Track:
         judged = flag != Flag.GOOD and not math.isnan(believed)
         if judged:
             flag = Flag.GOOD if sample.measured == believed else Flag.SUSPECT
+        elif sample.origin == Origin.MEASURED and math.isnan(believed):
+            flag = Flag.MISSING  # derived, so it had no window
         window = Summary(sample.measured, believed, sample.minimum, sample.maximum, flag)
         self._store(step, window)
         if judged and sample.flag != flag:
@@ -142,15 +155,15 @@ class Track:
         return None
 
     def show_estimate(
-        self, step: int, value: float, provisional: bool, derived: bool = False
+        self, step: int, value: float, provisional: bool, derived_as: Flag | None = None
     ) -> Sample | None:
-        """Likewise with a value that is imputed or, if `derived`, follows from measured ones."""
+        """Likewise with a value that is imputed, or derived from measurements and so flagged."""
         window, before = self._window(step), self._estimates[step]
         origin, flag = Origin.IMPUTED, window.flag
         if self.verdicts[step] == REJECTED:
             flag = Flag.FAIL
-        elif derived and flag == Flag.MISSING:
-            origin, flag = Origin.MEASURED, Flag.NOT_EVALUATED
+        elif derived_as and flag == Flag.MISSING:
+            origin, flag = Origin.MEASURED, derived_as
         self._estimates[step] = value = float(f"{value:.6g}")  # all that 32 bits keep
         changed = self._record(step, window, origin, flag, provisional)
         if changed or self._estimates[step] != before:
@@ -191,8 +204,12 @@ class Track:
         return Sample(self._station, time, name, value, origin, flag, *details, open_gap)
 
     def value(self, step: int) -> float:
-        """The best estimate, which is NaN for a rejected value that was not replaced."""
-        return self.believed[step] if self.verdicts[step] < REJECTED else self._estimates[step]
+        """The value of the step's sample."""
+        estimate = self._estimates[step]
+        return self.believed[step] if math.isnan(estimate) else estimate
+
+    def is_imputed(self, step: int) -> bool:
+        return bool(self._shown[step] & _ORIGIN_BITS[Origin.IMPUTED])
 
     def is_provisional(self, step: int) -> bool:
         return bool(self._shown[step] & _PROVISIONAL)
@@ -254,6 +271,7 @@ def best_values(
         np.copyto(values[:, known], believed, where=verdicts < REJECTED)
         shown = _stack([track._shown[-steps:] for track in tracks], np.uint8)
         measured[:, known] = _IS_MEASURED.take(shown)
+        values[:, known][shown == _ORIGIN_BITS[Origin.MEASURED] | Flag.FAIL.value] = NAN
     return values, measured
 
 

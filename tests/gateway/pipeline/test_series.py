@@ -1,0 +1,248 @@
+import math
+import random
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gateway.config import Config, OwnQuantity, Station
+from gateway.pipeline.chemistry import oxygen_saturation
+from gateway.pipeline.series import CONTEXT_S, MEMORY_S, Series
+from gateway.records import Flag, Origin, Summary
+from gateway.times import STEP
+from tests.gateway.pipeline.repair.ponds import (
+    CONFIG,
+    DAY,
+    NAN,
+    Run,
+    configured,
+    pond,
+    single,
+    stamp,
+    windows_of,
+)
+
+REVISABLE = (MEMORY_S - CONTEXT_S) // STEP
+
+
+def silenced(columns, steps):
+    for values in columns.values():
+        values[steps] = NAN
+    return columns
+
+
+def test_good_windows_pass_through_once():
+    columns = pond(2)
+    run = Run(columns)
+    assert {len(versions) for versions in run.versions.values()} == {1}
+    assert run.values("do", range(2 * DAY)).tolist() == columns["do"].tolist()
+    assert (run["do", 5].origin, run["do", 5].flag) == (Origin.MEASURED, Flag.GOOD)
+    assert {name for name, _ in run.versions} == {"do", "ph", "water_temp", "do_sat"}
+    assert run.update({stamp(190): windows_of(columns)[stamp(190)]}, stamp(191)) == []
+
+
+def test_a_gap_is_filled_for_six_hours_provisionally_and_revised_once():
+    run = Run(silenced(pond(4), slice(200, 240)))
+    for step in range(200, 224):
+        first, last = run.versions["do", step]
+        assert (first.origin, first.flag, first.provisional) == (Origin.IMPUTED, Flag.MISSING, True)
+        assert (last.origin, last.provisional) == (Origin.IMPUTED, False)
+        assert math.isnan(last.measured)
+    for step in range(224, 240):
+        (only,) = run.versions["do", step]
+        assert only.origin == Origin.MISSING
+        assert math.isnan(only.value)
+
+
+def test_a_gap_that_never_closes_becomes_final_with_the_values_it_had():
+    run = Run(silenced(pond(5), slice(200, None)))
+    first, last = run.versions["do", 210]
+    assert (first.provisional, last.provisional) == (True, False)
+    assert first.value == last.value
+    assert run.series.newest_measured == stamp(199)
+
+
+def test_a_late_window_replaces_what_was_imputed():
+    run = Run(silenced(pond(1), slice(50, 53)))
+    run.update({stamp(51): {"do": single(11.11)}}, stamp(95))
+    assert (run["do", 51].value, run["do", 51].origin) == (11.11, Origin.MEASURED)
+    assert run["ph", 51].origin == Origin.IMPUTED
+
+
+def test_a_window_from_before_the_first_is_taken():
+    run = Run()
+    run.update({stamp(10): {"do": single(6.0)}}, stamp(10))
+    run.update({stamp(6): {"do": single(4.0)}}, stamp(10))
+    assert run.values("do", range(6, 11)).tolist() == [4, 4.5, 5, 5.5, 6]
+
+
+def test_a_window_too_old_to_revise_is_refused():
+    run = Run(pond(2))
+    with pytest.raises(ValueError, match="too old"):
+        run.update({stamp(0): {"do": single(5.0)}}, stamp(2 * DAY))
+
+
+def test_service_is_a_gap_that_keeps_its_flag_and_its_raw_value():
+    columns = pond(2)
+    windows = windows_of(columns)
+    windows[stamp(120)]["do"] = Summary(7.6, NAN, NAN, NAN, Flag.SUSPECT)
+    run = Run(columns, windows=windows)
+    sample = run["do", 120]
+    assert (sample.origin, sample.flag, sample.measured) == (Origin.IMPUTED, Flag.SUSPECT, 7.6)
+    assert sample.value == pytest.approx(columns["do"][120], abs=0.4)
+    assert not run.series.history(2 * DAY).measured[0, 120]
+
+
+def test_years_of_silence_cost_no_more_than_days():
+    later = 40 * 365 * DAY
+    windows = {stamp(0): {"do": single(5.0)}, stamp(later): {"do": single(6.0)}}
+    run = Run()
+    samples = run.update(windows, stamp(2 * later))
+    assert len(samples) < 2 * MEMORY_S // STEP
+    assert (run["do", 0].value, run["do", later].value) == (5, 6)
+    assert not any(sample.provisional for sample in samples)
+    assert run.series.until == stamp(2 * later)
+
+
+@pytest.mark.parametrize(("every", "error"), [(2, 0.15), (4, 0.2), (24, 0.6)])
+def test_slow_stations_are_filled_in_and_not_doubted(every, error):
+    truth, columns = pond(6), pond(6)
+    run = Run(silenced(columns, np.arange(6 * DAY) % every > 0))
+    steps = range(3 * DAY, 5 * DAY)
+    assert np.abs(run.values("do", steps) - truth["do"][steps]).mean() < error
+    assert not any(run.flagged(name) for name in columns)
+
+
+def test_with_repair_off_faults_are_flagged_and_nothing_is_imputed():
+    columns = silenced(pond(2), slice(150, 154))
+    columns["do"][100] += 7
+    run = Run(columns, configured(enabled=False))
+    assert (run["do", 100].value, run["do", 100].flag) == (columns["do"][100], Flag.FAIL)
+    assert run["do", 151].origin == Origin.MISSING
+    assert Origin.IMPUTED not in {sample.origin for sample in run.stored()}
+
+
+def test_a_users_own_quantity_is_checked_and_repaired():
+    own = {"pressure": OwnQuantity(unit="bar", low=0, high=1)}
+    config = Config(site="farm", stations={"pond": Station()}, own_quantities=own)
+    truth = 0.01 + pond(3)["do"] / 1e4
+    values = truth.copy()
+    values[200], values[230:238] = 0.02, NAN
+    run = Run({"pressure": values}, config)
+    assert run.flagged("pressure") == [200]
+    assert run.values("pressure", range(200, 240)) == pytest.approx(truth[200:240], abs=1e-4)
+
+
+def test_saturation_is_derived_with_salinity_and_altitude():
+    config = Config(site="farm", altitude_m=1500, stations={"pond": Station(salinity=15)})
+    run = Run({"do": [5.0, 5.1, NAN], "water_temp": [30.0] * 3, "salinity": [NAN, 35.0]}, config)
+    for step, salinity in enumerate([15, 35]):
+        full = oxygen_saturation(30.0, salinity, 1500)
+        assert run["do_sat", step].value == pytest.approx((500 + 10 * step) / full, abs=0.01)
+    assert (run["do_sat", 0].origin, run["do_sat", 0].flag) == (Origin.MEASURED, Flag.NOT_EVALUATED)
+    assert (run["do_sat", 2].origin, run["do_sat", 2].provisional) == (Origin.IMPUTED, True)
+    assert run.series.derived == Series("pond", config, run.stored()).derived == {"do_sat"}
+
+
+def test_a_probes_own_saturation_stands():
+    run = Run({"do": [5.0], "water_temp": [30.0], "do_sat": [80.0]})
+    assert run["do_sat", 0].value == 80
+    assert not run.series.derived
+
+
+def test_history_is_padded_and_tells_measured_from_imputed():
+    run = Run({"do": [4.0, NAN, 5.0]})
+    history = run.series.history(4)
+    assert (history.end, history.quantities) == (stamp(2), ("do",))
+    np.testing.assert_equal(history.values, [[NAN, 4, 4.5, 5]])
+    assert history.measured.tolist() == [[False, True, False, True]]
+    assert run.series.believed_before(stamp(2)) == {"do": 4}
+    assert Series("pond", CONFIG).history(4).values.shape == (0, 4)
+
+
+def troubled(seed):
+    """A pond with faults of every kind, which may touch and overlap."""
+    rng = random.Random(seed)
+    columns = pond(rng.choice([2, 3, 10]), seed)
+    columns["do"] = (columns["do"] - rng.choice([0, 2.5])).clip(0).round(2)
+    if rng.random() < 0.3:
+        columns["do_sat"] = (columns["do"] * 12.5).round(1)
+    steps = len(columns["do"])
+    for _ in range(12):
+        at = rng.randrange(max(steps - 3 * DAY, 1), steps)
+        span = slice(at, at + rng.choice([1, 2, 5, 12, 30]))
+        names = rng.choice([["do"], [rng.choice(list(columns))], list(columns)])
+        kind = rng.choice(["gap", "gap", "spike", "frozen", "air"])
+        for name in names:
+            if kind == "spike":
+                columns[name][at] = abs(columns[name][at] + rng.choice([-5, 5]))
+            elif kind != "air":
+                columns[name][span] = NAN if kind == "gap" else columns[name][at - 1]
+        if kind == "air":
+            columns["water_temp"][span] = 24.0
+            columns["do"][span] = 8.4 + np.arange(len(columns["do"][span])) % 5 / 100
+    if rng.random() < 0.2:
+        silenced(columns, slice(steps - 230, steps - rng.randrange(60)))
+    windows = windows_of(columns)
+    for time in rng.sample(sorted(windows), min(8, len(windows))):
+        windows[time]["do"] = rng.choice(
+            [Summary(0.0, NAN, NAN, NAN, Flag.FAIL), Summary(9.0, 6.5, 6.0, 7.0, Flag.SUSPECT)]
+        )
+    return windows, stamp(steps - 1)
+
+
+def final(run):
+    return {key: repr(run[key]) for key in run.versions}
+
+
+def assert_nothing_withdrawn(run):
+    for versions in run.versions.values():
+        has_value = [not math.isnan(sample.value) for sample in versions]
+        assert has_value == sorted(has_value)
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 10**6))
+def test_batching_and_restarts_leave_no_trace(seed):
+    windows, end = troubled(seed)
+    whole, pieces, rng = Run(), Run(), random.Random(seed)
+    whole.update(windows, end)
+    until = stamp(-1)
+    while until < end:
+        after, until = until, min(until + STEP * rng.choice([1, 1, 1, 1, 3, 40]), end)
+        pieces.update({t: w for t, w in windows.items() if after < t <= until}, until)
+        if rng.random() < 0.1:
+            stored = [sample for sample in pieces.stored() if sample.time > until - MEMORY_S]
+            pieces.series = Series("pond", CONFIG, rng.sample(stored, len(stored)))
+    assert final(pieces) == final(whole)
+    assert_nothing_withdrawn(pieces)
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 10**6))
+def test_arrival_order_leaves_no_trace(seed):
+    windows, end = troubled(seed)
+    whole, shuffled, rng = Run(), Run(), random.Random(seed)
+    whole.update(windows, end)
+    arrivals = {}
+    for time, window in windows.items():
+        for name, summary in window.items():
+            delay = rng.randrange(REVISABLE) if rng.random() < 0.1 else 0
+            due = min(max(time + delay * STEP, end - 3 * DAY * STEP), end)
+            arrivals.setdefault(due, {}).setdefault(time, {})[name] = summary
+    for until, arrived in sorted(arrivals.items()):
+        shuffled.update(arrived, until)
+        if rng.random() < 0.03:
+            shuffled.series = Series("pond", CONFIG, shuffled.stored())
+    shuffled.update({}, end)
+    # A late reading can show that a gap began sooner. What was imputed by then still stays.
+    kept = {
+        key
+        for key in shuffled.versions
+        if shuffled[key].origin == Origin.IMPUTED
+        and (key not in whole.versions or whole[key].origin == Origin.MISSING)
+    }
+    assert len(kept) <= 2 * 24
+    assert {key for key, _ in final(shuffled).items() ^ final(whole).items()} == kept
+    assert_nothing_withdrawn(shuffled)
