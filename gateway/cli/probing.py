@@ -15,6 +15,15 @@ if TYPE_CHECKING:
 BAUD = click.IntRange(300, 1_000_000)
 PARITY = click.Choice(["none", "even", "odd", "n", "e", "o"], case_sensitive=False)
 
+
+def _timeout(
+    _context: click.Context, _option: click.Parameter, seconds: float | None
+) -> float | None:
+    if seconds is not None and not 0.01 <= seconds <= 60:
+        raise click.BadParameter("give 0.01 to 60 seconds")
+    return seconds
+
+
 port_option = click.option(
     "--port",
     required=True,
@@ -23,7 +32,8 @@ port_option = click.option(
 timeout_option = click.option(
     "--timeout",
     "timeout_s",
-    type=click.FloatRange(0.01, 60),
+    type=float,
+    callback=_timeout,
     metavar="SECONDS",
     help="How long to wait for each reply.",
 )

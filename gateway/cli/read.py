@@ -65,7 +65,10 @@ def read(
     from gateway.sources.modbus.wording import amount, remark
 
     config, file = optional_config(config_path), Path(profile)
-    catalog = catalog_of(config, file.parent if file.suffix.lower() == ".toml" else None)
+    is_file = file.suffix.lower() == ".toml"
+    if is_file and not file.is_file():
+        raise click.BadParameter(f"{file} does not exist", param_hint="--profile")
+    catalog = catalog_of(config, file.parent if is_file else None)
     probe = Probe(
         profile=file.name,
         port=port,

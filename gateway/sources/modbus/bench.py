@@ -73,7 +73,9 @@ class _PassingBroker:
 
     def subscribe(self, topic_filter: str, handler: MessageHandler) -> None:
         self._topic = topic_filter
-        self._client.on_message = lambda _client, _data, m: handler(m.topic, m.payload, m.retain)
+        self._client.on_message = lambda _client, _data, m: handler(
+            m.topic, bytes(m.payload), m.retain
+        )
 
     def connect(self) -> None:
         client, granted = self._client, list[bool]()

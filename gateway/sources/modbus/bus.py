@@ -62,9 +62,6 @@ class _StoppedError(Exception):
 
 
 class Bus(Worker):
-    #: One attempt may wait out doubt for four timeouts of up to a minute, and then take a fifth.
-    patience_s = 360.0
-
     def __init__(self, link: Link, clock: Clock, intake: Intake) -> None:
         super().__init__(f"bus {link.name}")
         self.master = Master(link, self._before_attempt)

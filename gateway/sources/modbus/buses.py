@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
+from functools import partial
 
 from gateway.clock import Clock
 from gateway.config import Config
@@ -27,7 +28,8 @@ class Buses:
         broker: Broker | None,
         coils: Iterable[Coil] = (),
     ) -> None:
-        self._new_bus = lambda port: Bus(link_to(port, config.modbus, broker), clock, intake)
+        self._link_to = partial(link_to, modbus=config.modbus, broker=broker)
+        self._clock, self._intake = clock, intake
         self._by_key: dict[tuple[str, str], Bus] = {}
         self._by_port: dict[str, Bus] = {}
         catalog = Catalog(config.modbus.profiles, config.quantities)
@@ -67,7 +69,7 @@ class Buses:
     def _bus(self, port: str) -> Bus:
         key = bus_key(port)
         if key not in self._by_key:
-            self._by_key[key] = self._new_bus(port)
+            self._by_key[key] = Bus(self._link_to(port), self._clock, self._intake)
         return self._by_port.setdefault(port, self._by_key[key])
 
 

@@ -1,5 +1,6 @@
 """Reads and writes registers through minimalmodbus, on a line that may echo, babble and lag."""
 
+import struct
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,7 +9,13 @@ from typing import NamedTuple, TypeVar
 import minimalmodbus
 
 from gateway.sources.modbus.errors import BusError, LinkError, NoReplyError, RefusedError
-from gateway.sources.modbus.frames import READ_COILS, WRITE_REGISTER, reply_shape
+from gateway.sources.modbus.frames import (
+    READ_COILS,
+    READ_HOLDING,
+    READ_INPUT,
+    WRITE_REGISTER,
+    reply_shape,
+)
 from gateway.sources.modbus.links import Line, Link
 from gateway.sources.modbus.replies import Replies
 
@@ -16,10 +23,11 @@ Result = TypeVar("Result")
 
 #: Extra attempts when a reply did come, but could have been meant for an earlier request.
 _DOUBTED_ATTEMPTS = 3
-#: Doubt that ends within this many timeouts is waited out.
-_WAIT_OUT_TIMEOUTS = 4
 #: A wedged adapter and a half-open connection both look like silence, and reopening cures both.
 _SILENCES_BEFORE_REOPENING = 4
+_MOST_DRAINED_CHUNKS = 32
+#: Each late reply doubles its unit's timeout, up to this multiple and this many seconds.
+_MOST_STRETCH, _LONGEST_STRETCHED_S = 8, 5.0
 
 
 class Target(NamedTuple):
@@ -37,6 +45,7 @@ class Master:
     def __init__(self, link: Link, on_attempt: Callable[[], None] = lambda: None) -> None:
         self.link = link
         self._on_attempt = on_attempt
+        self._fences = 0
         self._port = _Port(link)
         self._instrument = minimalmodbus.Instrument(self._port, 1)
         self._instrument.clear_buffers_before_each_transaction = False
@@ -56,7 +65,9 @@ class Master:
         self._port.listen(seconds)
 
     def read(self, target: Target, function: int, address: int, count: int) -> list[int]:
-        return self._ask(target, lambda: self._instrument.read_registers(address, count, function))
+        return list(
+            self._ask(target, lambda: self._instrument.read_registers(address, count, function))
+        )
 
     def write(self, target: Target, address: int, value: int) -> None:
         write = self._instrument.write_register
@@ -84,18 +95,33 @@ class Master:
             try:
                 return transaction()
             except BusError as error:
-                if isinstance(error, NoReplyError) and self._port.replies.doubted:
-                    doubts += 1
-                else:
-                    failures += 1
+                doubted = isinstance(error, NoReplyError) and self._port.replies.doubted
+                doubts, failures = doubts + doubted, failures + (not doubted)
                 if failures >= target.attempts or doubts > _DOUBTED_ATTEMPTS:
                     raise
+                if doubted:
+                    self._fence()
             except minimalmodbus.ModbusException as error:
                 reason = str(error).removeprefix("Slave reported ").partition(".")[0]
                 raise RefusedError(
                     f"unit {target.unit} on {self.link.name} refuses the request ({reason}); "
                     "check that the profile fits the device, with `pondwatch scan`"
                 ) from error
+
+    def _fence(self) -> None:
+        """Ask something whose reply, even a refusal, looks different. That settles all before it.
+
+        Devices ignore different things, so it takes turns between another function and count.
+        """
+        _, function, address, count = struct.unpack_from(">BBHH", self._port.request)
+        self._fences += 1
+        if self._fences % 2 or function not in (READ_HOLDING, READ_INPUT):
+            function, count = READ_INPUT if function == READ_HOLDING else READ_HOLDING, 1
+        else:
+            count = count - 1 or 2
+        self._on_attempt()
+        with suppress(BusError, minimalmodbus.ModbusException):
+            self._instrument.read_registers(address, count, function)
 
 
 class _Port:
@@ -107,9 +133,12 @@ class _Port:
         self.port = link.name
         self.target = Target(1, Line(), 1.0)
         self.replies = Replies(link.fillers)
+        self.request = b""
         self._link = link
         self._deadline = 0.0
         self._silences = 0
+        self._stretch: dict[int, int] = {}
+        self._was_late = False
 
     @property
     def baudrate(self) -> int:
@@ -127,44 +156,52 @@ class _Port:
             self.close()
         self.open()
         try:
-            self._settle(request)
+            self._drain()
         except LinkError:
             # Serial servers hang up on idle connections.
             self.open()
         self._link.send(request)
+        self.request = request
         on_wire_s = self.target.line.seconds_for(len(request) + reply_shape(request).length)
-        self.replies.asked(request, self.target.timeout_s, time.monotonic())
-        self._deadline = time.monotonic() + self.target.timeout_s + on_wire_s
+        timeout_s = self._timeout_s()
+        self.replies.asked(request, timeout_s, time.monotonic())
+        self._deadline = time.monotonic() + timeout_s + on_wire_s
 
     def read(self, _size: int) -> bytes:
         self._silences += 1
         while True:
             remaining_s = max(0.0, self._deadline - time.monotonic())
-            if answer := self.replies.feed(self._link.receive(remaining_s), time.monotonic()):
+            if answer := self.replies.feed(self._link.receive(remaining_s)):
                 self._silences = 0
                 return answer
             if not remaining_s:
+                self.replies.give_up()
                 raise NoReplyError(self._diagnosis())
 
     def listen(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
         while (remaining_s := deadline - time.monotonic()) > 0:
-            self.replies.feed(self._link.receive(remaining_s), time.monotonic())
+            self.replies.feed(self._link.receive(remaining_s))
 
-    def _settle(self, request: bytes) -> None:
+    def _drain(self) -> None:
         """Account for what came in since the last exchange."""
-        wait_s, limit_s = 0.0, _WAIT_OUT_TIMEOUTS * self.target.timeout_s
-        while True:
-            if data := self._link.receive(wait_s):
-                self.replies.feed(data, time.monotonic())
-            wait_s = self.replies.unambiguous_at(request) - time.monotonic()
-            if not 0 < wait_s <= limit_s:
-                return
+        for _ in range(_MOST_DRAINED_CHUNKS):
+            if not (data := self._link.receive(0.0)):
+                break
+            self.replies.feed(data)
+
+    def _timeout_s(self) -> float:
+        unit, usual_s = self.target.unit, self.target.timeout_s
+        self._was_late = unit in self.replies.late
+        if self._was_late:
+            self.replies.late.remove(unit)
+            self._stretch[unit] = min(2 * self._stretch.get(unit, 1), _MOST_STRETCH)
+        return max(usual_s, min(usual_s * self._stretch.get(unit, 1), _LONGEST_STRETCHED_S))
 
     def _diagnosis(self) -> str:
         who = f"unit {self.target.unit} on {self.port}"
         settings = self._link.settings_advice(self.target.line)
-        if self.replies.doubted:
+        if self.replies.doubted or self._was_late:
             return f"{who} answers too late; raise its timeout_seconds"
         if self.replies.garbled:
             return (

@@ -2,14 +2,21 @@
 
 RTU has no transaction numbers, so a late reply can look exactly like the answer to the next
 request. But a unit answers in order. Every unanswered request is therefore remembered as owed, and
-a frame is credited to the oldest one that it fits. Only if that asked the very same thing as the
-current request is the frame believed.
+a frame settles the oldest one that it fits, with all before that. The frame is believed only if
+every owed request that it fits asked the very same thing as the current one.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from gateway.sources.modbus.frames import MAX_FRAME_BYTES, Shape, refusal_shape, reply_shape
+from gateway.sources.modbus.frames import (
+    MAX_FRAME_BYTES,
+    WRITE_COIL,
+    WRITE_REGISTER,
+    Shape,
+    refusal_shape,
+    reply_shape,
+)
 
 #: How long an unanswered request may still be answered: this many timeouts, or the minimum.
 OWED_TIMEOUTS = 12
@@ -17,13 +24,10 @@ OWED_MINIMUM_S = 30.0
 _KEPT_BYTES = 4 * MAX_FRAME_BYTES
 
 
-@dataclass(eq=False)
-class _Owed:
+class _Owed(NamedTuple):
     request: bytes
-    sent: float
-    timeout_s: float
-    expires: float
     shapes: tuple[Shape, Shape]
+    expires: float
 
 
 class Replies:
@@ -38,7 +42,9 @@ class Replies:
         self.echoes: bool | None = None
         #: Every unit that has answered, however late.
         self.heard: set[int] = set()
-        #: Since the last request, a frame that may have been its answer went to an older one.
+        #: Units whose answer came after its request was given up.
+        self.late: set[int] = set()
+        #: Since the last request, a frame came that fits it but may also have been an older one's.
         self.doubted = False
 
     @property
@@ -48,21 +54,17 @@ class Replies:
 
     def asked(self, request: bytes, timeout_s: float, now: float) -> None:
         expires = now + max(OWED_MINIMUM_S, OWED_TIMEOUTS * timeout_s)
-        shapes = reply_shape(request), refusal_shape(request)
-        self._current = _Owed(request, now, timeout_s, expires, shapes)
+        self._current = _Owed(request, (reply_shape(request), refusal_shape(request)), expires)
         self._owed = [*(owed for owed in self._owed if owed.expires > now), self._current]
         self._stream, self.doubted = b"", False
         # A single write is answered by a copy of itself, which only experience tells from an echo.
-        answered_by_copy = shapes[0].find(request) == 0 and shapes[0].length == len(request)
+        answered_by_copy = request[1] in (WRITE_COIL, WRITE_REGISTER)
         self._echo_due = b"" if answered_by_copy and not self.echoes else request
 
-    def unambiguous_at(self, request: bytes) -> float:
-        """From when no reply to another request can be mistaken for this one's."""
-        shape = reply_shape(request)
-        rivals = (o for o in self._owed if o.shapes[0] == shape and o.request != request)
-        return max((owed.expires for owed in rivals), default=0.0)
+    def give_up(self) -> None:
+        self._current = None
 
-    def feed(self, data: bytes, now: float) -> bytes | None:
+    def feed(self, data: bytes) -> bytes | None:
         """Take bytes from the line. Returns the current request's answer if they complete it."""
         self._stream = self._stream[-_KEPT_BYTES:] + data
         if self._echo_due and self._echo_due in self._stream:
@@ -70,7 +72,7 @@ class Replies:
             self._echo_due, self.echoes = b"", True
         answer = None
         while found := self._take_frame():
-            if self._credit(*found, now):
+            if self._credit(*found):
                 answer = found[1]
         if answer and self._echo_due:
             self._echo_due, self.echoes = b"", False
@@ -93,20 +95,16 @@ class Replies:
             stream = stream.replace(filler, b"")
         return stream
 
-    def _credit(self, shape: Shape, frame: bytes, now: float) -> bool:
+    def _credit(self, shape: Shape, frame: bytes) -> bool:
         """Settle the oldest request that the frame fits. True if it serves as the answer."""
         unit, current = frame[0], self._current
         self.heard.add(unit)
-        oldest = next(owed for owed in self._owed if shape in owed.shapes)
-        after = self._owed.index(oldest) + 1
+        fitting = [owed for owed in self._owed if shape in owed.shapes]
+        after = self._owed.index(fitting[0]) + 1
         # What the unit was asked before that, it has passed over.
         self._owed[:after] = [owed for owed in self._owed[:after] if owed.request[0] != unit]
         if current is None or shape not in current.shapes:
+            self.late.add(unit)
             return False
-        if oldest is not current:
-            # Either the unit lags, or the older request was lost and nothing more will come.
-            # Allowing for twice the lag, and no more, lets the doubt die out.
-            lagging = current.sent + 2 * (now - oldest.sent) + current.timeout_s
-            current.expires = min(current.expires, max(oldest.expires, lagging))
-        self.doubted = oldest.request != current.request
+        self.doubted = any(owed.request != current.request for owed in fitting)
         return not self.doubted

@@ -14,6 +14,7 @@ _SHOWN = 4
 
 
 def as_text(found: Sequence[Found], link: Link, quantities: Quantities) -> str:
+    found = sorted(found, key=lambda device: device.unit)
     lines = [line for device in found for line in _describe(device, link, quantities)]
     best = [_probe(device, device.ranked()[0], link) for device in found if device.matches]
     if any(len(device.matches) > 1 for device in found):

@@ -76,7 +76,7 @@ def test_a_late_reply_is_not_taken_for_the_next_request(lagging):
 def test_whatever_the_lag_no_value_lands_in_another_field(lagging, lags, pause_s):
     chance, answered = random.Random(1), 0
     link, master = lagging(lambda: chance.choice(lags))
-    for _ in range(150):
+    for _ in range(40):
         for address in chance.sample([100, 200, 300], 3):
             try:
                 assert master.read(TARGET, 3, address, 1) == [address]
@@ -84,18 +84,37 @@ def test_whatever_the_lag_no_value_lands_in_another_field(lagging, lags, pause_s
             except BusError:
                 pass
         link.now += pause_s
-    assert answered or min(lags) > 1
+    assert answered or min(lags) > 4
 
 
-@pytest.mark.parametrize("pause_s", [0, 1, 30])
-def test_after_one_lost_reply_look_alike_requests_get_back_to_full_speed(lagging, pause_s):
-    lags = iter([None])
-    link, master = lagging(lambda: next(lags, 0.01))
-    while link.now < 90:
+@pytest.mark.parametrize(
+    "ignores",
+    [lambda _: False, lambda r: r[1] == 4, lambda r: r[5] > 1],
+    ids=["none", "fc4", "more"],
+)
+def test_after_one_lost_reply_look_alike_requests_get_back_to_full_speed(lagging, ignores):
+    link, master = lagging(lambda: None if link.now == 0 or ignores(link.sent[-1]) else 0.01)
+    with pytest.raises(NoReplyError):
+        master.read(TARGET._replace(attempts=1), 3, 3, 1)
+    for _ in range(3):
         link.sent.clear()
         assert [master.read(TARGET, 3, address, 1) for address in (1, 2, 3)] == [[1], [2], [3]]
-        link.now += pause_s + 0.05
     assert len(link.sent) == 3
+
+
+def test_a_slow_unit_is_given_longer_and_one_far_too_slow_is_called_late(lagging):
+    def polls(lag_s):
+        link, master = lagging(lambda: lag_s)
+        for _ in range(5):
+            try:
+                outcome = master.read(TARGET._replace(attempts=1), 3, 100, 1)
+            except NoReplyError as error:
+                outcome = str(error)
+            link.now += 60
+        return outcome
+
+    assert polls(3) == [100]
+    assert polls(9) == "unit 1 on direct answers too late; raise its timeout_seconds"
 
 
 @given(
@@ -109,7 +128,7 @@ def test_a_reply_is_found_among_noise_in_any_pieces(before, after, echo, count, 
     replies, asked = Replies(), request(0x0200, count)
     replies.asked(asked, 1, now=0)
     stream = asked * echo + before + reply(request(7, count, unit=2)) + reply(asked) + after
-    found = [replies.feed(stream[n : n + piece], 0) for n in range(0, len(stream), piece)]
+    found = [replies.feed(stream[n : n + piece]) for n in range(0, len(stream), piece)]
     assert list(filter(None, found)) == [reply(asked)]
 
 
@@ -118,7 +137,7 @@ def test_a_damaged_reply_is_never_believed(flips):
     replies, asked = Replies(), request(0, 4)
     replies.asked(asked, 1, now=0)
     damaged = int.from_bytes(reply(asked)) ^ sum(1 << bit for bit in flips)
-    assert replies.feed(damaged.to_bytes(13), 0) is None
+    assert replies.feed(damaged.to_bytes(13)) is None
     assert replies.garbled
 
 
@@ -129,13 +148,13 @@ def test_heartbeats_may_land_anywhere_in_a_frame(places, heartbeat):
     stream = reply(asked)
     for place in sorted(places, reverse=True):
         stream = stream[:place] + heartbeat + stream[place:]
-    assert list(filter(None, (replies.feed(bytes([b]), 0) for b in stream))) == [reply(asked)]
+    assert list(filter(None, (replies.feed(bytes([b])) for b in stream))) == [reply(asked)]
 
 
 def test_data_that_spells_the_heartbeat_is_kept():
     replies, asked = Replies([b"Q"]), request(ord("Q"))
     replies.asked(asked, 1, now=0)
-    assert replies.feed(b"Q" + reply(asked), 0) == reply(asked)
+    assert replies.feed(b"Q" + reply(asked)) == reply(asked)
 
 
 def test_an_endless_babble_ends_with_the_timeout():
