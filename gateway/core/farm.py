@@ -45,15 +45,17 @@ class Farm:
     def advance(self, until: int, now: float) -> Iterator[Results]:
         """Close every step up to `until`. Commit the store after each result."""
         due = self.due(until)
-        for station in due:
+        backfilled = {station for station in due if self.sampler.has_backlog(station, until)}
+        for station in sorted(backfilled):
             while self.sampler.has_backlog(station, until):
                 yield Results({station: self.sampler.backfill(station, until, now, self.models)})
+        stale = backfilled if self._caught_up else set(due)
         for start in range(0, len(due), _STATIONS_A_BATCH):
             batch = due[start : start + _STATIONS_A_BATCH]
             results = Results(
                 {name: self.sampler.close(name, until, now, self.models) for name in batch}
             )
-            changed = [name for name in batch if results.samples[name] or not self._caught_up]
+            changed = [name for name in batch if results.samples[name] or name in stale]
             yield results
             yield Results(forecasts=self._forecast(changed, now))
         self.sampler.until = until

@@ -30,12 +30,13 @@ def load_history(
     readings: Iterable[Reading],
     train: bool = True,
     progress: Callable[[int], None] = lambda count: None,
+    now: float | None = None,
 ) -> int | None:
     """Returns how many samples are new or changed, or None if a running daemon did the work.
 
     Nothing is stored if any reading is refused.
     """
-    now = time.time()
+    now = time.time() if now is None else now
     ordered = readings if isinstance(readings, SortedReadings) else SortedReadings(readings)
     with closing(ordered):
         _check(config, ordered.spans(), now)

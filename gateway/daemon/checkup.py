@@ -78,11 +78,18 @@ def _broker(settings: Mqtt, topics: list[str]) -> tuple[bool, str]:
     """Under a name of its own, so that a running daemon keeps its session."""
     client = new_client(settings, f"pondwatch-check-{token_hex(3)}", mqtt5=False, persistent=False)
     answers: list[list[ReasonCode]] = []
-    client.on_connect = lambda _client, _data, _flags, reason, _: answers.append([reason])
+
+    def connected(
+        _client: object, _data: object, _flags: object, reason: ReasonCode, _: object
+    ) -> None:
+        answers.append([reason])
+        if not reason.is_failure:
+            client.subscribe([(topic, 1) for topic in topics])
+
+    client.on_connect = connected
     client.on_subscribe = lambda _client, _data, _mid, reasons, _: answers.append(reasons)
     try:
         with connect(client, settings):
-            client.subscribe([(topic, 1) for topic in topics])
             deadline = time.monotonic() + _ANSWER_S
             while len(answers) < 2 and time.monotonic() < deadline and not client.loop(0.1):
                 pass

@@ -1,8 +1,9 @@
 """What the page and its API can see and do."""
 
+import threading
 from collections.abc import Callable, Iterator
 
-from gateway.alarms.messages import GATEWAY, AlarmEvent, Command, FarmStatus
+from gateway.alarms.messages import GATEWAY, AlarmEvent, Command, FarmStatus, Lockout
 from gateway.clock import Clock
 from gateway.config import Config
 from gateway.config.load import did_you_mean
@@ -11,6 +12,7 @@ from gateway.daemon.keeper import Keeper
 from gateway.errors import InputError
 from gateway.records import Forecast, Sample, Skill
 from gateway.store.archive import open_archive
+from gateway.store.lockouts import save_lockouts
 
 
 class LiveConsole:
@@ -27,6 +29,7 @@ class LiveConsole:
         self._desk = desk
         self._keeper = keeper
         self._counters = counters
+        self._copying_lockouts = threading.Lock()
 
     def status(self) -> FarmStatus:
         with self._desk.watch() as watch:
@@ -53,6 +56,9 @@ class LiveConsole:
     def command(self, command: Command) -> str:
         with self._desk.watch() as watch:
             outcome = watch.command(command, self._clock.now())
+        if isinstance(command, Lockout):
+            with self._copying_lockouts:
+                save_lockouts(self._config.data_dir, self.status())
         # Whoever locks an aerator out may cut the power next.
         if not self._keeper.wait_until_stored():
             outcome += " The disk is not answering, so a restart would undo this."

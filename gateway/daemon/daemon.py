@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from gateway.clock import Clock
 from gateway.config import Config
@@ -14,15 +14,18 @@ from gateway.daemon.dispatch import Dispatch
 from gateway.daemon.health import Health
 from gateway.daemon.keeper import Keeper, Observer
 from gateway.daemon.trainer import Trainer
+from gateway.errors import InputError
 from gateway.mqtt.client import tls_context
 from gateway.mqtt.inbound import Inbound
 from gateway.mqtt.link import Link
+from gateway.ports import Intake
 from gateway.sinks.courier import Courier
 from gateway.sinks.heartbeat import Heartbeat
 from gateway.sinks.relays import Relays, coils
 from gateway.sources.modbus.buses import Buses
 from gateway.sources.uplinks import Uplinks
 from gateway.store.lock import sole_use
+from gateway.store.lockouts import load_lockouts
 from gateway.store.outbox import Outbox
 from gateway.store.store import Store
 from gateway.web.server import WebServer
@@ -74,9 +77,9 @@ class Daemon:
         dispatch = self._dispatch = Dispatch(config, outbox)
         disk = Disk(self._store, outbox)
         disk.open()
-        desk = self._desk = Desk(
-            config, clock, disk.load(lambda: archive.state("watch")), dispatch.event
-        )
+        saved = disk.load(lambda: archive.state("watch"))
+        desk = self._desk = Desk(config, clock, saved, dispatch.event)
+        self.intake: Intake = desk
         self._trainer = Trainer(config, clock, disk.load(lambda: archive.state("trainer")))
         keeper = self._keeper = Keeper(
             config, clock, disk, outbox, desk, dispatch, self._trainer, observer
@@ -99,6 +102,8 @@ class Daemon:
         buses = Buses(config, clock, desk, link, coils(config))
         relays = self._relays = Relays(config, clock, desk, buses, link)
         dispatch.switch = relays.set
+        if not saved:
+            self._restore_lockouts()
         self._sources: list[Worker] = [relays, *buses.workers]
         if config.notify.heartbeat_url:
             self._sources.append(Heartbeat(config, lambda: not self._health.stalled))
@@ -121,6 +126,13 @@ class Daemon:
             page_problem,
         )
         keeper.stepped = lambda: dispatch.health(self._health.counters(), clock.now())
+
+    def _restore_lockouts(self) -> None:
+        lockouts = load_lockouts(self._config.data_dir)
+        with self._desk.watch() as watch:
+            for lockout in lockouts:
+                with suppress(InputError):  # it has left the config
+                    watch.command(lockout, self._clock.now())
 
     def _open_page(self) -> str | None:
         """A port that is taken must not stop the alarms, so this returns the problem."""

@@ -116,13 +116,17 @@ class Health:
             yield "influxdb_refusals", count, f"InfluxDB refused {count} lines: {reason}"
 
     def _receiver_troubles(self) -> Iterator[tuple[str, str | None]]:
-        troubles: dict[str, list[str]] = {}
+        troubles: dict[str, list[str]] = {"mqtt_refusals": []}
         for receiver in self.receivers:
             waited = (time.monotonic() - receiver.failing_since) * self.speed
             patience = _RECEIVER_PATIENCE_S.get(receiver.name, _CONTACT_PATIENCE_S)
-            found = troubles.setdefault(receiver.name.split()[0], [])
+            kind = receiver.name.split()[0]
+            troubles.setdefault(kind, [])
+            if isinstance(receiver, Link) and receiver.online:
+                # Not `mqtt`, which stands in for the silence of every station behind the broker.
+                kind = "mqtt_refusals"
             if receiver.problem and waited > patience:
-                found.append(f"{receiver.name}: {receiver.problem}.")
+                troubles[kind].append(f"{receiver.name}: {receiver.problem}.")
         return ((name, " ".join(found) or None) for name, found in troubles.items())
 
     def _recent(self, name: str, count: int, message: str) -> str | None:

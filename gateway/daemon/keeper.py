@@ -115,6 +115,7 @@ class Keeper(Worker):
 
     def _move_on(self, elapsed: float) -> None:
         if self._disk.out_of_step:
+            self._collect(final=True)
             self._commit()
             self.farm = self._load_farm()
             self._disk.out_of_step, self._advance_due = False, -math.inf

@@ -5,8 +5,8 @@ import zlib
 from collections import deque
 from collections.abc import Iterable, Sequence
 
+from msgspec import Struct
 from msgspec.structs import replace
-from paho.mqtt.client import MQTTMessage
 
 from gateway.clock import Clock
 from gateway.core.desk import Desk
@@ -21,6 +21,17 @@ _UNPROTECTED_WAIT_S = 1.0
 # A broker that falls quiet with this many messages out may be waiting for us.
 _SMALLEST_LIKELY_WINDOW = 10
 QUIET_S = 0.2
+
+
+class Arrival(Struct, gc=False):
+    """What we keep of paho's message, which is heavy enough to slow the garbage collector."""
+
+    topic: str
+    payload: bytes
+    mid: int
+    qos: int
+    retain: bool
+    dup: bool
 
 
 class Inbound:
@@ -39,13 +50,13 @@ class Inbound:
         self._window_seen = False
         self._last_heard = 0.0
 
-    def take(self, messages: Sequence[MQTTMessage]) -> None:
+    def take(self, messages: Sequence[Arrival]) -> None:
         now, decode = self._clock.now(), self._uplinks.decode
         live: list[Reading] = []
         history: list[Reading] = []
         receipts: list[int] = []
         for message in messages:
-            readings = decode(message.topic, bytes(message.payload), message.retain, now)
+            readings = decode(message.topic, message.payload, message.retain, now)
             if message.retain:
                 history += readings
             elif readings and readings[-1].time == now:
@@ -64,7 +75,7 @@ class Inbound:
         if self._unhurried >= self._hurry_at or (self._window_seen and self._count == self._most):
             self._hurry()
 
-    def acknowledge_too(self, message: MQTTMessage) -> None:
+    def acknowledge_too(self, message: Arrival) -> None:
         """Keep a message that holds no readings in line, since acknowledgements go in order."""
         self._unacknowledged.append((0, [message.mid]))
         self._count += 1
@@ -94,7 +105,7 @@ class Inbound:
         self._desk.store_now()
 
     def _stamped(
-        self, message: MQTTMessage, readings: list[Reading], now: float, receipts: list[int]
+        self, message: Arrival, readings: list[Reading], now: float, receipts: list[int]
     ) -> list[Reading]:
         """Readings without a time of their own cannot be told from their duplicates by it."""
         receipt = message.mid << 32 | zlib.crc32(message.topic.encode() + message.payload)

@@ -19,7 +19,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 from gateway.config import Config
 from gateway.config.services import Mqtt
 from gateway.mqtt.client import KEEPALIVE_S, connect, new_client
-from gateway.mqtt.inbound import QUIET_S, Inbound
+from gateway.mqtt.inbound import QUIET_S, Arrival, Inbound
 from gateway.mqtt.outbound import Outbound
 from gateway.ports import MessageHandler
 from gateway.store.outbox import Lane
@@ -57,9 +57,9 @@ class Link(Worker):
         self._handlers: list[tuple[str, MessageHandler]] = []
         self._to_subscribe: deque[str] = deque()
         self._to_publish: deque[tuple[str, bytes]] = deque(maxlen=1000)
-        self._arrived: list[MQTTMessage] = []
+        self._arrived: list[Arrival] = []
         self._settled = 0
-        self._online = self._heard_broker = False
+        self.online = self._heard_broker = False
         self._refusal: str | None = None
         self._bell, self._bell_push = socket.socketpair()
         self._bell_push.setblocking(False)
@@ -72,10 +72,10 @@ class Link(Worker):
         self._ring()
 
     def publish(self, topic: str, payload: bytes) -> bool:
-        if self._online:
+        if self.online:
             self._to_publish.append((topic, payload))
             self._ring()
-        return self._online
+        return self.online
 
     def settle(self, ticket: int) -> None:
         """Everything up to this ticket of the desk's may be acknowledged."""
@@ -112,7 +112,7 @@ class Link(Worker):
         client.will_set(self._status_topic, "offline", qos=1, retain=True)
         client.on_connect = self._on_connect
         client.on_subscribe = self._on_subscribe
-        client.on_message = lambda _client, _data, message: self._arrived.append(message)
+        client.on_message = self._on_message
         client.on_publish = lambda _client, _data, mid, reason, _: outbound.confirmed(mid, reason)
         # With this set, paho leaves writing to us.
         client.on_socket_register_write = lambda *_: None
@@ -122,10 +122,10 @@ class Link(Worker):
         with connect(client, self._settings) as connection:
             try:
                 self._serve(client, connection, outbound)
-                if self._online and client.socket():
+                if self.online and client.socket():
                     self._say_goodbye(client, connection, outbound)
             finally:
-                self._online = False
+                self.online = False
 
     def _serve(self, client: Client, connection: socket.socket, outbound: Outbound) -> None:
         began = tended = retried = time.monotonic()
@@ -135,17 +135,17 @@ class Link(Worker):
                 continue
             tended = now
             self.progress()
-            if client.loop_misc() or (not self._online and now - began > KEEPALIVE_S):
+            if client.loop_misc() or (not self.online and now - began > KEEPALIVE_S):
                 return
             if now - retried > _RETRY_REFUSED_S:
                 retried = now
                 outbound.retry_refused()
-            if self._online:
+            if self.online:
                 self._report(self._refusal or outbound.refusal)
 
     def _turn(self, client: Client, connection: socket.socket, outbound: Outbound) -> bool:
         """Write what is ready, wait, and read what has come. False once the connection is gone."""
-        if self._online:
+        if self.online:
             self._queue_writes(client, outbound)
         if client.want_write() and _flush(client, connection):
             return False
@@ -185,13 +185,13 @@ class Link(Worker):
             self._inbound.take(arrived)
         return not error, len(arrived)
 
-    def _handled(self, message: MQTTMessage) -> bool:
+    def _handled(self, message: Arrival) -> bool:
         """Pass on what a relay or a tunnel subscribed to. True if it holds no readings as well."""
         topic = message.topic
         handlers = [handler for wanted, handler in self._handlers if _matches(wanted, topic)]
         for handler in handlers:
             try:
-                handler(topic, bytes(message.payload), message.retain)
+                handler(topic, message.payload, message.retain)
             except Exception:  # it would only be sent again
                 log.exception("cannot handle a message on %r", topic)
         if not handlers or any(_matches(wanted, topic) for wanted in self._topics):
@@ -211,6 +211,13 @@ class Link(Worker):
         client.disconnect()
         client.loop_write()
 
+    def _on_message(self, _client: Client, _data: Any, m: MQTTMessage) -> None:
+        try:
+            topic = m.topic
+        except UnicodeDecodeError:  # a lax broker let it through; it is refused as no station's
+            topic = ""
+        self._arrived.append(Arrival(topic, bytes(m.payload), m.mid, m.qos, m.retain, m.dup))
+
     def _on_connect(
         self, client: Client, _data: Any, _flags: Any, reason: ReasonCode, _: Any
     ) -> None:
@@ -219,7 +226,7 @@ class Link(Worker):
             self._refusal = f"{self._settings.url} refused the connection: {reason}"
             return
         log.info("connected to %s", self._settings.url)
-        self._online, self.problem = True, None
+        self.online, self.problem = True, None
         # A broker without persistence has forgotten our subscriptions.
         self._to_subscribe.clear()
         for wanted in (*self._topics, *(wanted for wanted, _ in self._handlers)):

@@ -3,28 +3,30 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import groupby
 from operator import attrgetter
 
-from msgspec.structs import replace
+from msgspec import json
 
 from gateway.pipeline.checks import Checks
 from gateway.quantities import Quantities
 from gateway.records import Flag, Reading, Summary
 
 _NAN = math.nan
+_MOMENT = attrgetter("time", "source")
 _TOO_BIG_TO_SUM = 1e300
 
 
 def distinct(readings: Iterable[Reading]) -> list[Reading]:
-    """In time order, with one reading for each moment and source. The first value given stands."""
-    merged: dict[tuple[float, str], Reading] = {}
-    for reading in readings:
-        key = reading.time, reading.source
-        first = merged.setdefault(key, reading)
-        if first is not reading:
-            known = {name: value for name, value in first.values.items() if not math.isnan(value)}
-            merged[key] = replace(first, values=first.values | reading.values | known)
-    return sorted(merged.values(), key=attrgetter("time", "source"))
+    """In time order, and once each. Readings of one moment that differ are all kept."""
+    kept = []
+    for _, group in groupby(sorted(readings, key=_MOMENT), _MOMENT):
+        twins = list(group)
+        if len(twins) > 1:
+            by_content = {json.encode(twin.values, order="sorted"): twin for twin in twins[::-1]}
+            twins = [by_content[content] for content in sorted(by_content)]
+        kept += twins
+    return kept
 
 
 class Windows:

@@ -1,6 +1,5 @@
 """Copies a data folder, as it was at one moment, while the daemon goes on writing."""
 
-import os
 import shutil
 import sqlite3
 from contextlib import closing
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from gateway.errors import InputError
 from gateway.store.archive import open_archive
+from gateway.store.files import sync
 from gateway.store.schema import STORE_FILE
 
 
@@ -30,7 +30,5 @@ def back_up(data_dir: Path, folder: Path) -> int:
         shutil.copy(model, folder / "models")
     unfinished.rename(folder / STORE_FILE)
     for path in (*folder.rglob("*"), folder):
-        descriptor = os.open(path, os.O_RDONLY)
-        os.fsync(descriptor)
-        os.close(descriptor)
+        sync(path)
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())

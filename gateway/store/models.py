@@ -1,13 +1,13 @@
 """Trained models on disk: one .npz file each, replaced atomically."""
 
 import logging
-import os
 import time
 from pathlib import Path
 
 import numpy as np
 
 from gateway.records import Models
+from gateway.store.files import replacing
 
 log = logging.getLogger(__name__)
 
@@ -28,15 +28,8 @@ def save_models(data_dir: Path, models: Models) -> None:
     folder = data_dir / "models"
     folder.mkdir(exist_ok=True)
     for name, arrays in models.items():
-        unfinished = folder / f"{name}.{os.getpid()}.part"
-        try:
-            with unfinished.open("wb") as file:
-                np.savez(file, **arrays)  # type: ignore[arg-type]
-                file.flush()
-                os.fsync(file.fileno())
-            unfinished.replace(folder / f"{name}.npz")
-        finally:
-            unfinished.unlink(missing_ok=True)
+        with replacing(folder / f"{name}.npz") as file:
+            np.savez(file, **arrays)  # type: ignore[arg-type]
 
 
 def _set_aside(path: Path, error: Exception) -> None:

@@ -47,5 +47,5 @@ def test_order_and_duplicates_make_no_difference(times, random):
     readings = [Reading("pond", time, {name: time}) for time in times for name in ("do", "ph")]
     random.shuffle(readings)
     assert distinct(readings * 2) == [
-        Reading("pond", time, {"do": time, "ph": time}) for time in sorted(set(times))
+        Reading("pond", time, {name: time}) for time in sorted(set(times)) for name in ("do", "ph")
     ]
