@@ -54,12 +54,19 @@ class Layout:
         holder = pick(item, self._values)
         degrees = pick(item, [self._temperature_unit]) if self._temperature_unit else None
         values = {}
-        for channel in self._channels:
+        for channel in self._likely_in(holder):
             if (written := pick(holder, channel.path)) is not ABSENT:
                 unit = degrees if channel.quantity.unit == "°C" else None
                 values[channel.quantity.name] = channel.read(written, message, unit)
                 self._unseen.pop(channel.quantity.name, None)
         return values
+
+    def _likely_in(self, holder: Any) -> Sequence[Channel]:
+        """Spares a search in every letter case for each of the channels that are not there."""
+        if not isinstance(holder, dict):
+            return self._channels
+        keys = {key.casefold() for key in holder}
+        return [one for one in self._channels if not one.path or one.path[0].casefold() in keys]
 
 
 def _paths(written: Sequence[str]) -> list[tuple[str, ...]]:

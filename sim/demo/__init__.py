@@ -1,0 +1,1 @@
+"""A simulated farm, the real daemon, and one bad night."""

@@ -1,0 +1,92 @@
+"""The demo's farm. Only the water is scripted, and not what Pondwatch makes of it."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+
+from gateway.clock import Clock
+from gateway.records import Reading
+from gateway.times import DAY, HOUR, MINUTE, STEP
+from sim.faults import Fault, Faults
+from sim.model import Model
+from sim.pond import Pond
+from sim.rig import SOIL_PROFILE, WATER_PROFILE, Rig
+from sim.soil import Plot
+from sim.weather import Weather
+
+HISTORY_DAYS = 14
+CRASHING = "pond1"
+PLOT = (
+    "Tonight pond1's algae are dying, and their decay will use up its oxygen.\n"
+    "pond2 is crowded, but has an aerator. pond3's probe is about to fail."
+)
+
+# The models keep a calendar of their own, so that the story is the same on any date.
+_EVENING = 100 * DAY + 19 * HOUR
+_SEED = 3
+_SHOWN = ("water_temp", "do", "ph", "soil_temp", "soil_moisture", "soil_ec", "soil_ph")
+_AERATED = "pond2"
+_AERATE_BELOW, _AERATE_UNTIL = 4.0, 5.0
+
+
+@dataclass
+class _Place:
+    model: Model
+    faults: Faults = field(default_factory=Faults)
+    aerating: Callable[[], bool] = lambda: False
+    polled: float = -math.inf
+
+    def read(self, time: float) -> dict[str, float] | None:
+        if isinstance(self.model, Pond):
+            self.model.aerating = self.aerating()
+        values = self.model.advance(time)
+        return self.faults.apply(time, {name: values[name] for name in _SHOWN if name in values})
+
+
+class DemoFarm:
+    def __init__(self, today: float) -> None:
+        #: Yesterday evening, which is when the story begins.
+        self.start = (today // DAY - 1) * DAY + _EVENING % DAY + MINUTE
+        self._shift = self.start - MINUTE - _EVENING
+        self._relay_on: Callable[[], bool] = lambda: False
+        first = _EVENING - HISTORY_DAYS * DAY
+        weather = Weather(_SEED)
+        dead_probe = Fault("zeros", _EVENING + 31 * MINUTE, _EVENING + 61 * MINUTE)
+        crowded = Pond(weather, first, 2, stocking=2.5)
+        self._places = {
+            CRASHING: _Place(Pond(weather, first, 1, die_off=_EVENING - 7 * HOUR, stocking=1.1)),
+            _AERATED: _Place(crowded, aerating=partial(self._aerating, crowded)),
+            "pond3": _Place(Pond(weather, first, 3, stocking=0.9), Faults([dead_probe])),
+            "field": _Place(Plot(weather, first)),
+        }
+
+    @property
+    def polled(self) -> float:
+        """Every probe has been read since then."""
+        return min(place.polled for place in self._places.values())
+
+    def history(self, kind: type[Model]) -> Iterator[Reading]:
+        """Of the ponds, or of the plot."""
+        for station, place in self._places.items():
+            if isinstance(place.model, kind):
+                for time in range(_EVENING - HISTORY_DAYS * DAY + STEP, _EVENING + 1, STEP):
+                    yield Reading(station, time + self._shift, place.read(time) or {})
+
+    def rig(self, clock: Clock) -> Rig:
+        """The probes, and the relay that runs the aerator once the history is over."""
+        rig = Rig()
+        for station, place in self._places.items():
+            profile = WATER_PROFILE if isinstance(place.model, Pond) else SOIL_PROFILE
+            rig.add_probe(station, profile, partial(self._poll, place, clock))
+        self._relay_on = rig.add_aerator(_AERATED)
+        return rig
+
+    def _poll(self, place: _Place, clock: Clock) -> dict[str, float] | None:
+        place.polled = clock.now()
+        return place.read(place.polled - self._shift)
+
+    def _aerating(self, pond: Pond) -> bool:
+        if pond.time >= _EVENING:
+            return self._relay_on()
+        return pond.do < (_AERATE_UNTIL if pond.aerating else _AERATE_BELOW)

@@ -1,0 +1,120 @@
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+from urllib.request import urlopen
+
+import pytest
+
+from gateway.times import DAY
+from sim.demo.clock import StoryClock
+from sim.demo.farm import DemoFarm
+from sim.model import Model
+
+PONDWATCH = str(Path(sys.executable).with_name("pondwatch"))
+
+
+def start(folder, *arguments):
+    return subprocess.Popen(
+        [PONDWATCH, "demo", *map(str, arguments)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        cwd=folder,
+        env=os.environ | {"TMPDIR": str(folder)},
+    )
+
+
+def read_until(process, words):
+    text = ""
+    for line in process.stdout:
+        text += line
+        if words in line:
+            return text
+    pytest.fail(f"the demo ended without saying {words!r}:\n{text}")
+
+
+def minutes_after_noon(label, story):
+    hour, minute = re.search(rf"(?m)^(\d\d):(\d\d)  {label}", story).groups()
+    return (int(hour) + 12) % 24 * 60 + int(minute)
+
+
+def test_the_night_is_told_then_the_alarm_can_be_acknowledged_and_nothing_is_left(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        with start(tmp_path, "--port", port, "--speed", 7200) as process:
+            try:
+                story = read_until(process, "Ctrl-C")
+                url = re.search(r"http://\S+", story)[0]
+                with urlopen(f"{url}/api/status", timeout=60) as response:
+                    worst = json.load(response)["stations"][0]
+                command = re.search(r"(?m)^  (.* ack .*)", story)[1]
+                subprocess.run(command, shell=True, check=True, capture_output=True)
+                read_until(process, "acknowledged")
+            finally:
+                process.send_signal(signal.SIGTERM)
+            ending = process.stdout.read()
+
+    assert not url.endswith(f":{port}")
+    assert (worst["name"], worst["alarms"][0]["name"]) == ("pond1", "low_do")
+    assert re.search(r"samples +DO: pond1 .* field .* %", story)
+    assert re.search(r"forecast +pond1: low of", story)
+    estimate = re.search(r"repair +pond3: the probe read 0.0; DO is estimated at ([\d.]+)", story)
+    assert 8 < float(estimate[1]) < 13
+    warned = minutes_after_noon("EARLY WARNING +pond1", story)
+    assert minutes_after_noon("ALARM +pond1", story) - warned >= 60
+    assert re.findall(r"ALARM +(\w+), (\w+)", story) == [
+        ("pond1", "warning"),
+        ("pond1", "critical"),
+    ]
+    assert re.search(r"aerator +pond2: the paddlewheel starts", story)
+    assert "\x1b" not in story
+    assert "ERROR" not in story + ending
+    assert process.returncode == 0
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_it_can_end_by_itself(tmp_path):
+    with start(tmp_path, "--port", 0, "--speed", 7200, "--exit-after-alarm") as process:
+        story = process.stdout.read()
+    assert process.returncode == 0
+    assert "pond1, critical" in story.splitlines()[-1]
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_ctrl_c_while_it_is_still_learning_leaves_nothing(tmp_path):
+    with start(tmp_path, "--port", 0) as process:
+        read_until(process, "Learning")
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.stdout.read()
+    assert process.returncode == 0
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_farm_is_the_same_on_any_date():
+    def history(today):
+        farm = DemoFarm(today)
+        return [(reading.time - farm.start, reading.values) for reading in farm.history(Model)]
+
+    assert history(20_000 * DAY) == history(21_234.6 * DAY)
+
+
+def test_the_clock_waits_to_start_crawls_past_its_horizon_and_never_steps(monkeypatch):
+    real = SimpleNamespace(seconds=0.0)
+    monkeypatch.setattr("sim.demo.clock.time", SimpleNamespace(monotonic=lambda: real.seconds))
+    clock = StoryClock(1000, speed=100)
+
+    def after(seconds):
+        real.seconds += seconds
+        return clock.now()
+
+    assert after(5) == 1000
+    clock.run(100, horizon=1200)
+    assert [after(1), after(1), after(1)] == [1100, 1200, 1205]
+    clock.run(10, horizon=5000)
+    assert [after(0), after(1), clock.elapsed()] == [1205, 1215, 1215]
