@@ -58,13 +58,13 @@ class Polled:
 
 
 class _StoppedError(Exception):
-    """Cuts a poll short, so that stopping waits for one timeout at most."""
+    """Cuts a poll short, so that stopping need not wait for a timeout."""
 
 
 class Bus(Worker):
     def __init__(self, link: Link, clock: Clock, intake: Intake) -> None:
         super().__init__(f"bus {link.name}")
-        self.master = Master(link, self._before_attempt)
+        self.master = Master(link, self._while_waiting)
         self.probes: list[Polled] = []
         self._clock = clock
         self._intake = intake
@@ -91,7 +91,7 @@ class Bus(Worker):
             self._run_jobs()
             self.master.link.close()
 
-    def _before_attempt(self) -> None:
+    def _while_waiting(self) -> None:
         if self.stopping:
             raise _StoppedError
         self.progress()
@@ -124,6 +124,7 @@ class Bus(Worker):
         due = [probe for probe in self.probes if probe.due <= elapsed]
         silent = sorted((probe for probe in due if probe.unreachable), key=lambda probe: probe.due)
         for probe in [probe for probe in due if not probe.unreachable] + silent[:1]:
+            self._while_waiting()
             self._run_jobs()
             wait_s = probe.period_s - now % probe.period_s
             # Woken a moment before the grid line, this sweep is the one for that line.

@@ -55,7 +55,8 @@ class Driver:
         """Empty if the sonde has taken no new sample. Raises BusError."""
         registers = self._fetch()
         if slots := self.profile.slots:
-            registers = self._with_our_codes(slots, registers)
+            if self._given_our_codes(slots, registers) or self._changed_status(slots, registers):
+                registers = self._fetch()
             if self._is_repeat(slots, registers, now):
                 return {}
         values = self._adjusted(self._decoder.decode(registers))
@@ -114,11 +115,16 @@ class Driver:
                 self._master.read(brief, self.profile.function, wake.address, 1)
             time.sleep(wake.wait_seconds)
 
-    def _with_our_codes(self, slots: Slots, registers: Registers) -> Registers:
-        if not slots.ask_for or listed_codes(slots, registers) == list(slots.ask_for):
-            return registers
-        self._master.write_block(self.target, slots.codes, [*slots.ask_for, 0])
-        return self._fetch()
+    def _given_our_codes(self, slots: Slots, registers: Registers) -> bool:
+        wanting = bool(slots.ask_for) and listed_codes(slots, registers) != list(slots.ask_for)
+        if wanting:
+            self._master.write_block(self.target, slots.codes, [*slots.ask_for, 0])
+        return wanting
+
+    def _changed_status(self, slots: Slots, registers: Registers) -> bool:
+        """If so, a new sample may have come between the requests, and paired a 0 with "good"."""
+        statuses = range(slots.statuses, slots.statuses + slots.count)
+        return bool(self._sample) and any(registers[n] != self._sample[n] for n in statuses)
 
     def _is_repeat(self, slots: Slots, registers: Registers, now: float) -> bool:
         """The sonde's time zone is unknown, so what counts is whether its clock moves."""

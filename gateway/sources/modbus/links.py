@@ -62,7 +62,7 @@ class Link(ABC):
     def close(self) -> None: ...
 
     def settings_advice(self, line: Line) -> str:
-        return f"that the modem is set to {line}"
+        return f"that the modem is online and at {line}"
 
 
 class SerialLink(Link):

@@ -4,6 +4,7 @@ import struct
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import minimalmodbus
@@ -26,6 +27,7 @@ _DOUBTED_ATTEMPTS = 3
 #: A wedged adapter and a half-open connection both look like silence, and reopening cures both.
 _SILENCES_BEFORE_REOPENING = 4
 _MOST_DRAINED_CHUNKS = 32
+_WAIT_SLICE_S = 0.25
 #: Each late reply doubles its unit's timeout, up to this multiple and this many seconds.
 _MOST_STRETCH, _LONGEST_STRETCHED_S = 8, 5.0
 
@@ -42,11 +44,11 @@ class Target(NamedTuple):
 class Master:
     """One link's only user. Not thread-safe. Its methods raise BusError."""
 
-    def __init__(self, link: Link, on_attempt: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, link: Link, on_wait: Callable[[], None] = lambda: None) -> None:
+        """`on_wait` is called several times a second while a reply is awaited, and may raise."""
         self.link = link
-        self._on_attempt = on_attempt
         self._fences = 0
-        self._port = _Port(link)
+        self._port = _Port(link, on_wait)
         self._instrument = minimalmodbus.Instrument(self._port, 1)
         self._instrument.clear_buffers_before_each_transaction = False
 
@@ -65,9 +67,10 @@ class Master:
         self._port.listen(seconds)
 
     def read(self, target: Target, function: int, address: int, count: int) -> list[int]:
-        return list(
-            self._ask(target, lambda: self._instrument.read_registers(address, count, function))
-        )
+        # minimalmodbus's hook for drivers. Its read_registers spends far longer on unpacking.
+        command = partial(self._instrument._perform_command, function)
+        payload = self._ask(target, lambda: command(struct.pack(">HH", address, count)))
+        return list(struct.unpack(f">x{count}H", payload))
 
     def write(self, target: Target, address: int, value: int) -> None:
         write = self._instrument.write_register
@@ -91,7 +94,6 @@ class Master:
         self._instrument.address = target.unit
         failures = doubts = 0
         while True:
-            self._on_attempt()
             try:
                 return transaction()
             except BusError as error:
@@ -102,11 +104,15 @@ class Master:
                 if doubted:
                     self._fence()
             except minimalmodbus.ModbusException as error:
-                reason = str(error).removeprefix("Slave reported ").partition(".")[0]
-                raise RefusedError(
-                    f"unit {target.unit} on {self.link.name} refuses the request ({reason}); "
-                    "check that the profile fits the device, with `pondwatch scan`"
-                ) from error
+                raise RefusedError(self._refusal(target, error)) from error
+
+    def _refusal(self, target: Target, error: Exception) -> str:
+        reported = isinstance(error, minimalmodbus.SlaveReportedException)
+        reason = str(error).removeprefix("Slave reported ") if reported else "not ready"
+        advice = "check the device and its power"
+        if isinstance(error, minimalmodbus.IllegalRequestError):
+            advice = "check that its profile or coil fits the device, with `pondwatch scan`"
+        return f"unit {target.unit} on {self.link.name} refuses the request ({reason}); {advice}"
 
     def _fence(self) -> None:
         """Ask something whose reply, even a refusal, looks different. That settles all before it.
@@ -119,7 +125,6 @@ class Master:
             function, count = READ_INPUT if function == READ_HOLDING else READ_HOLDING, 1
         else:
             count = count - 1 or 2
-        self._on_attempt()
         with suppress(BusError, minimalmodbus.ModbusException):
             self._instrument.read_registers(address, count, function)
 
@@ -129,12 +134,13 @@ class _Port:
 
     is_open = True
 
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: Link, on_wait: Callable[[], None]) -> None:
         self.port = link.name
         self.target = Target(1, Line(), 1.0)
         self.replies = Replies(link.fillers)
         self.request = b""
         self._link = link
+        self._on_wait = on_wait
         self._deadline = 0.0
         self._silences = 0
         self._stretch: dict[int, int] = {}
@@ -170,7 +176,8 @@ class _Port:
     def read(self, _size: int) -> bytes:
         self._silences += 1
         while True:
-            remaining_s = max(0.0, self._deadline - time.monotonic())
+            self._on_wait()
+            remaining_s = min(max(0.0, self._deadline - time.monotonic()), _WAIT_SLICE_S)
             if answer := self.replies.feed(self._link.receive(remaining_s)):
                 self._silences = 0
                 return answer

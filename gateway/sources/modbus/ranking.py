@@ -16,12 +16,13 @@ _USUAL = {
     "do_sat": (3, 300),
     "ph": (3.9, 10.5),
     "tan_n": (0, 20),
-    "soil_temp": (-15, 45),
-    "soil_moisture": (0, 70),
+    "soil_temp": (4, 45),
+    "soil_moisture": (0, 58),
     "soil_ph": (3, 10),
 }
 # The bytes of something else, read as a float, are mostly vanishingly small or vast.
 _NOISE_BELOW = 1e-6
+_IMPOSSIBLE, _UNUSUAL = -math.inf, -0.05
 
 
 def score(profile: Profile, values: Mapping[str, Value], quantities: Quantities) -> float:
@@ -30,16 +31,17 @@ def score(profile: Profile, values: Mapping[str, Value], quantities: Quantities)
     points = [_points(number, quantities[name]) for name, number in numbers.items()]
     # A device that names its parameters is known by that, even with a broken sensor.
     if numbers and (profile.slots or any(channel.identity for channel in profile.channels)):
-        return 3 + sum(max(point, 0) for point in points)
-    return sum(points) + _agreement(numbers) if min(points, default=-9) > -9 else 0.0
+        absent = 0 if profile.slots else len(profile.quantities) - len(numbers)
+        return 3 + sum(max(point, 0) for point in points) + absent * _UNUSUAL
+    return 0.0 if _IMPOSSIBLE in points else sum(points) + _agreement(numbers)
 
 
 def _points(number: float, quantity: Quantity) -> float:
     if not possible(number, quantity) or 0 < abs(number) < _NOISE_BELOW:
-        return -9.0
+        return _IMPOSSIBLE
     low, high = _USUAL.get(quantity.name, (quantity.low, quantity.high))
     if not low <= number <= high:
-        return -0.5
+        return _UNUSUAL
     if number == 0:
         return 0.0
     # Nearly any register passes for a conductivity, so that says little.

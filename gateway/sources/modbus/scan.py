@@ -47,10 +47,13 @@ class Found:
     matches: list[Match]
 
     def ranked(self) -> list[Match]:
-        def merit(match: Match) -> float:
-            unconfirmed = match.profile.evidence == "unconfirmed"
-            at_home = match.profile.line in self.lines
-            return match.score + _FACTORY_LINE_BONUS * at_home - 0.1 * unconfirmed
+        def merit(match: Match) -> tuple[float, bool, bool]:
+            line, known = match.profile.line, match.profile.evidence != "unconfirmed"
+            return (
+                match.score + _FACTORY_LINE_BONUS * (line in self.lines),
+                known,
+                line == self.lines[0],
+            )
 
         return sorted(self.matches, key=merit, reverse=True)
 

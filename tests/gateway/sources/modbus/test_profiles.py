@@ -137,6 +137,21 @@ def test_exo_units_are_converted_and_a_valid_slot_wins():
     assert read("ysi-exo", registers) == same({"water_temp": 20, "spcond": 500, "depth": 3.048})
 
 
+def test_a_sensor_that_comes_back_between_two_requests_gives_no_zero():
+    registers = {128: "00D4", 256: "0002"}
+    link = serving(registers)
+    driver, answer = driver_for("ysi-exo", link), link._answer
+    assert math.isnan(driver.poll(0)["do"].number)
+
+    def recovering(request):
+        if request[2:4] == (256).to_bytes(2):
+            registers.update({256: "0000", 384: "0000 40C0"})
+        return answer(request)
+
+    link._answer = recovering
+    assert driver.poll(30)["do"].number == 6
+
+
 def test_an_exo_that_lists_nothing_says_so():
     with pytest.raises(NoDataError, match="lists no parameter"):
         read("ysi-exo", {})
