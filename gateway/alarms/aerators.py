@@ -74,7 +74,7 @@ class Control:
     @property
     def resting(self) -> bool:
         """Off, and will stay so for as long as DO stays above its on level."""
-        return self._ordered is not None and not self.motor.on
+        return self._ordered is not None and not self.motor.on and self.motor.wrong_since is None
 
     def resume(self, now: float) -> None:
         """What it did while the gateway was down is unknown, and so is not counted."""

@@ -10,7 +10,7 @@ from gateway.alarms.board import Condition, Entry
 from gateway.alarms.limits import Rule
 from gateway.alarms.messages import Level
 from gateway.alarms.probes import Doubt
-from gateway.alarms.senses import FAULT_HOLD_S, Senses
+from gateway.alarms.senses import Senses
 from gateway.config import Config
 from gateway.quantities import Quantities
 from gateway.records import Risk
@@ -35,6 +35,8 @@ class Judge:
     ) -> Condition | None:
         """Without a live value, an alarm stays as it is."""
         found = self._senses.extreme(rule.quantity.name, rule.below)
+        if found is None and rule.name == LOW_DO and not self._senses.memory.has_do:
+            return None
         if found is None or now - found[1] > self._senses.live_s:
             return standing.condition if standing else None
         limit = rule.broken(found[0], standing.condition.level if standing else None)
@@ -64,10 +66,13 @@ class Judge:
             since = self._local(senses.memory.watched_since, now)
             message = f"No {subject} since watching began at {since}"
         else:
-            main = next((q for q in ("do", "soil_moisture") if q in values), min(values))
-            value = values[main]
-            last = wording.measure(self._quantities[main], value)
-            message = f"No {subject} since {self._local(heard, now)}, last {last}"
+            main = next(
+                (q for q in ("do", "soil_moisture") if q in values), min(values, default="")
+            )
+            message = f"No {subject} since {self._local(heard, now)}"
+            if main in self._quantities:
+                value = values[main]
+                message += f", last {wording.measure(self._quantities[main], value)}"
         # Soil can wait for the morning.
         only_soil = bool(values) and all(name.startswith("soil_") for name in values)
         level = Level.WARNING if only_soil and not senses.memory.has_do else Level.CRITICAL
@@ -78,9 +83,7 @@ class Judge:
         for oxygen in self._senses.oxygen():
             if oxygen.doubt is Doubt.FROZEN:
                 faults.append(f"DO is frozen at {oxygen.read:g} mg/L")
-            elif oxygen.doubt is Doubt.IN_AIR and oxygen.read_at >= (
-                oxygen.doubted_since + FAULT_HOLD_S
-            ):
+            elif oxygen.faulty:
                 faults.append(
                     f"DO jumped to {oxygen.read:.1f} mg/L: is the probe out of the water?"
                 )
@@ -113,9 +116,10 @@ class Judge:
         if name == LOW_DO and aerators:
             turning = [each.motor.since for each in aerators if each.turning]
             first = standing.first_value if standing else condition.value
-            if not turning:
+            failing = any(each.motor.on or each.motor.locked_out for each in aerators)
+            if failing and not turning:
                 times.append(since)
-            elif (condition.value or 0.0) <= (first or 0.0):
+            elif turning and (condition.value or 0.0) <= (first or 0.0):
                 times.append(max(since, min(turning)) + self._notify.aeration_minutes * MINUTE)
         # Once it pages, only clearing or a person stops it.
         urgent = min(times) <= now or bool(standing and standing.condition.urgent)

@@ -108,7 +108,7 @@ class Pager:
         }
         channel.repeats *= bool(calling)
         channel.reminders *= bool(lingering)
-        fresh = [key for key, entry in calling.items() if channel.is_news(key, entry)]
+        fresh = {key for key, entry in calling.items() if channel.is_news(key, entry)}
         due = self._page_due(channel, fresh, calling, lingering)
         if now < due:
             times.append(due)
@@ -117,12 +117,11 @@ class Pager:
             channel.repeats += bool(calling)
         channel.reminders += bool(lingering)
         channel.tell(calling | lingering, now)
-        times.append(self._page_due(channel, [], calling, lingering))
+        times.append(self._page_due(channel, set(), calling, lingering))
         title = self._title("ALARM" if fresh else "STILL", calling | lingering)
         link = self._settings.link and f"\n{self._settings.link}"
         body = (
-            wording.fitted(_ranked(calling | lingering, set(fresh)), to.room(title) - len(link))
-            + link
+            wording.fitted(_ranked(calling | lingering, fresh), to.room(title) - len(link)) + link
         )
         return Notice(now, to.name, "page", title, body, page=True, repeat=not fresh)
 
@@ -140,13 +139,13 @@ class Pager:
         return calling
 
     def _page_due(
-        self, channel: Channel, fresh: list[Key], calling: Alarms, lingering: Alarms
+        self, channel: Channel, fresh: set[Key], calling: Alarms, lingering: Alarms
     ) -> float:
         settings = self._settings
         times = [math.inf]
         if fresh:
             more_silence = all(name == NO_DATA for _, name in fresh) and any(
-                key.endswith(f"/{NO_DATA}") for key in channel.told.keys() - map("/".join, fresh)
+                name == NO_DATA for _, name in calling.keys() - fresh
             )
             times.append(channel.sent + (_GATHER_SILENCE_S if more_silence else _GATHER_S))
         if calling:

@@ -5,7 +5,6 @@ still swinging after a jump, or has frozen; the pond's last value then stands in
 """
 
 from enum import StrEnum
-from statistics import median_high
 from typing import ClassVar
 
 from msgspec import Struct, field
@@ -18,12 +17,16 @@ from gateway.times import HOUR, MINUTE
 MARK_S = 5 * MINUTE
 #: In mg/L. Flat below this is anoxia.
 ANOXIA = 1.0
+#: Invalid values are one fault until they have stopped for this long, and air is one after it.
+FAULT_HOLD_S = 10 * MINUTE
 
 _GAPS_KEPT = 5
 _TREND_S = 45 * MINUTE
 _FROZEN_MARKS = 4
 #: A probe that reports tenths sits on one value for longer.
 _COARSE_PATIENCE = 3
+#: Many probes stop at 20 mg/L, where a bloom can hold them for a whole afternoon.
+_CEILING, _CEILING_PATIENCE = 19.9, 6
 
 _AIR_SHARE = 0.10
 #: Saturation from 34 down to 15 °C, for a station with no thermometer.
@@ -36,6 +39,11 @@ SMALLEST_LIFT = 1.5
 _WANDER, _WANDER_FROM_LOW = 0.3, 0.6
 #: An optical probe takes up to this long to reach the reading of air.
 _SETTLING_S = 3 * MINUTE
+
+
+def trusted_stamp(stamp: float, now: float) -> float:
+    """The further ahead a device's clock, the less it may say about what counts as old."""
+    return stamp if stamp <= now else now - min(stamp - now, MARK_S)
 
 
 class Doubt(StrEnum):
@@ -100,8 +108,7 @@ class Pulse(Timed):
         """Note a stamp. False if it only repeats the newest."""
         if stamp == self.newest:
             return False
-        # The further ahead a device's clock, the less it may say about what counts as old.
-        self.newest = stamp if stamp <= now else now - min(stamp - now, MARK_S)
+        self.newest = trusted_stamp(stamp, now)
         return True
 
     def beat(self, time: float, now: float) -> None:
@@ -111,7 +118,9 @@ class Pulse(Timed):
         self.heard, self.arrived = time, now
 
     def usual_gap(self, guess_s: float) -> float:
-        return median_high(self.gaps) if len(self.gaps) >= 3 else max([guess_s, *self.gaps])
+        """The median, so that one outage does not pass for a rhythm."""
+        gaps = self.gaps
+        return sorted(gaps)[len(gaps) // 2] if len(gaps) >= 3 else max([guess_s, *gaps])
 
     def shift(self, seconds: float) -> None:
         super().shift(seconds)
@@ -141,6 +150,12 @@ class Oxygen(Pulse):
     marked: float = NEVER
     unchanged_marks: int = 0
     coarse: bool = True
+
+    @property
+    def faulty(self) -> bool:
+        """In doubt for longer than a routine cleaning."""
+        lasted = self.read_at >= self.doubted_since + FAULT_HOLD_S
+        return self.doubt is Doubt.FROZEN or (self.doubt is Doubt.IN_AIR and lasted)
 
     def take(self, do: float, stamp: float, now: float, air: Air, bounds: Bounds) -> None:
         time = min(stamp, now)
@@ -175,10 +190,6 @@ class Oxygen(Pulse):
         if doubt is Doubt.IN_AIR and self.read_at < self.doubted_since + _SETTLING_S:
             self.landing = self.read, air.offset(self.read)
 
-    def trust(self) -> None:
-        """Someone has seen the probe in the water."""
-        self.doubt, self.pond, self.anchor = None, self.read, self.read
-
     def trend(self) -> float | None:
         """In mg/L an hour."""
         if self.doubt or not self.trail or self.heard - self.trail[0][0] < 2 * MARK_S:
@@ -195,7 +206,7 @@ class Oxygen(Pulse):
             return None
         if self.doubt is Doubt.IN_AIR:
             return None if self._back_in_water(do, time, air, bounds) else Doubt.IN_AIR
-        gap_s = time - self.read_at
+        gap_s = max(time - self.read_at, 0.0)
         possible = min(_NOISE + _FASTEST_RATE * gap_s / HOUR, _WIDEST_CHANGE)
         jumped = abs(do - self.anchor) > max(possible, SMALLEST_LIFT)
         if jumped and air.could_read(do) and not self._ends_a_spike(do, bounds):
@@ -205,9 +216,13 @@ class Oxygen(Pulse):
             return Doubt.SETTLING if rising else None
         if do - self.anchor > possible and gap_s < _SETTLING_S and len(self.trail) > 1:
             return Doubt.SETTLING
-        patience_s = bounds.frozen_s * (_COARSE_PATIENCE if self.coarse else 1)
-        frozen = time - self.changed >= patience_s and self.unchanged_marks >= _FROZEN_MARKS
-        return Doubt.FROZEN if frozen and do >= ANOXIA else None
+        return Doubt.FROZEN if self._frozen(do, time, bounds) else None
+
+    def _frozen(self, do: float, time: float, bounds: Bounds) -> bool:
+        if do < ANOXIA or self.unchanged_marks < _FROZEN_MARKS:
+            return False
+        patience = _CEILING_PATIENCE if do >= _CEILING else _COARSE_PATIENCE if self.coarse else 1
+        return time - self.changed >= patience * bounds.frozen_s
 
     def _ends_a_spike(self, do: float, bounds: Bounds) -> bool:
         """Back where it was a reading ago. Never assumed of a low, which may be real."""

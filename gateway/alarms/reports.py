@@ -106,7 +106,8 @@ class Reports:
             return None
         status = station.status(now)
         risk, do = status.risk, status.values.get("do")
-        if do is None or station.board.standing(NO_DATA):
+        blind = do is None or station.board.standing(NO_DATA) is not None
+        if blind:
             parts, short = ["NO DATA"], "no data"
         elif risk is None:
             parts, short = [f"DO {do:.1f}", "no forecast"], f"DO {do:.1f}"
@@ -119,7 +120,7 @@ class Reports:
             parts.append(f"{risk.chance:.0%} chance of under {risk.limit:g}{by}")
         parts += [f"{each.name} LOCKED OUT" for each in status.aerators if each.locked_out]
         parts += [f"{each.name} shelved" for each in status.alarms if each.shelved_until]
-        return danger(status), station.name, ", ".join(parts), short
+        return (not blind, *danger(status)), station.name, ", ".join(parts), short
 
     def _night(self, station: StationWatch, now: float) -> Row | None:
         tally = station.record.memory.tally

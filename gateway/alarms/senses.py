@@ -5,15 +5,24 @@ from collections.abc import Iterable
 
 from msgspec import Struct, field
 
-from gateway.alarms.probes import MARK_S, SMALLEST_LIFT, Air, Bounds, Doubt, Oxygen, Probe, Pulse
+from gateway.alarms.probes import (
+    FAULT_HOLD_S,
+    MARK_S,
+    SMALLEST_LIFT,
+    Air,
+    Bounds,
+    Doubt,
+    Oxygen,
+    Probe,
+    Pulse,
+    trusted_stamp,
+)
 from gateway.alarms.timers import NEVER, Timed
 from gateway.config import Config
 from gateway.records import Reading
 from gateway.times import HOUR, MINUTE
 
 MAX_SOURCES = 32
-#: A fault stays on this long after its last sign, so that a loose wire is one alarm.
-FAULT_HOLD_S = 10 * MINUTE
 
 _SHORTEST_SILENCE_S = 10 * MINUTE
 #: Three readings may go missing; the spare third allows for jitter.
@@ -46,6 +55,13 @@ class Memory(Timed):
     probes: dict[str, Probe] = field(default_factory=dict)
     tally: Tally = field(default_factory=Tally)
 
+    def forget_do(self) -> None:
+        self.has_do = False
+        for probe in self.probes.values():
+            probe.oxygen = None
+            probe.values.pop("do", None)
+            probe.rejected.discard("do")
+
 
 class _Routine(Struct, gc=False):
     """For the next few minutes, the readings of one device that can change no alarm."""
@@ -65,7 +81,9 @@ class Senses:
         station = self._station = config.stations[name]
         self._altitude_m = config.altitude_m
         self.memory = memory
-        memory.has_do = (memory.has_do or bool(station.aerators)) and station.expect_do
+        memory.has_do |= bool(station.aerators)
+        if memory.has_do and not station.expect_do:
+            memory.forget_do()
         self.live_s = config.alarms.live_hours * HOUR
         self._bounds = Bounds(quiet["do"][0] + _NEAR_LOW, config.alarms.frozen_minutes * MINUTE)
         minutes = station.silence_minutes or config.alarms.silence_minutes
@@ -81,8 +99,12 @@ class Senses:
         routine = self.routines.get(reading.source)
         if routine is None or len(believed) < len(reading.values) or reading.serviced:
             return False
-        probe, time = routine.probe, reading.time
-        if not (probe.newest < time < routine.last_stamp and time <= now < routine.last_arrival):
+        probe = routine.probe
+        time = newest = reading.time
+        arrived = now if time != probe.newest else probe.arrived
+        if time > now:
+            time, newest = now, trusted_stamp(time, now)
+        if not (probe.newest <= time < routine.last_stamp and now < routine.last_arrival):
             return False
         for name, low, high in self._quiet:
             if not low <= believed.get(name, low) <= high:
@@ -98,10 +120,9 @@ class Senses:
                 oxygen.changed = time
                 if do < tally.lowest:
                     tally.lowest, tally.lowest_at = do, time
-            oxygen.newest = oxygen.heard = oxygen.read_at = time
-            oxygen.arrived = now
-        probe.newest = probe.heard = time
-        probe.arrived = now
+            oxygen.heard = oxygen.read_at = time
+            oxygen.newest, oxygen.arrived = newest, arrived
+        probe.newest, probe.heard, probe.arrived = newest, time, arrived
         probe.values.update(believed)
         return True
 
@@ -120,7 +141,9 @@ class Senses:
         quiet = low <= believed.get("do", low) <= high and not probe.rejected
         for name, low, high in self._quiet:
             quiet = quiet and low <= believed.get(name, low) <= high
-        if quiet and not (probe.oxygen and probe.oxygen.doubt):
+        if probe.oxygen and probe.oxygen.doubt:
+            return quiet and not probe.oxygen.faulty
+        if quiet:
             self.routines[reading.source] = self._routine(probe, air, min(stamp, now), now)
         return quiet
 
@@ -130,6 +153,13 @@ class Senses:
             oxygen, air = probe.oxygen, self._air(probe)
             if oxygen and not oxygen.doubt and air.could_read(oxygen.read):
                 oxygen.suspect(Doubt.IN_AIR, air)
+
+    def vouch(self, inspected: float) -> None:
+        """Someone has seen the probes in the water. Not even that lets go of a low value."""
+        for oxygen in self.oxygen():
+            suspected = oxygen.doubt is Doubt.IN_AIR and oxygen.doubted_since <= inspected
+            if suspected and oxygen.pond >= self._bounds.low:
+                oxygen.doubt, oxygen.anchor = None, oxygen.read
 
     def oxygen(self) -> list[Oxygen]:
         """The DO probes that count, lowest first. One drops out if another long outlives it."""
@@ -185,12 +215,15 @@ class Senses:
         return max(map(self._patience, self._pulses() or [Pulse()]))
 
     def silent_from(self) -> float:
-        deadlines = [
-            min(pulse.arrived + patience, pulse.heard + max(patience, self.live_s))
-            for pulse in self._pulses()
-            for patience in [self._patience(pulse)]
-        ]
-        return max(deadlines) if deadlines else self.memory.watched_since + self.patience()
+        pulses = self._pulses()
+        if not pulses:
+            return self.memory.watched_since + self.patience()
+        return max(map(self._deadline, pulses))
+
+    def _deadline(self, pulse: Pulse) -> float:
+        """Counted from the arrival, as a batch's stamps are old, but not beyond what is live."""
+        patience = self._patience(pulse)
+        return min(pulse.arrived + patience, pulse.heard + max(patience, self.live_s))
 
     def _patience(self, pulse: Pulse) -> float:
         if self._silence_s:

@@ -17,7 +17,7 @@ from gateway.alarms.conditions import (
 )
 from gateway.alarms.limits import aerator_levels, low_do_warning, quiet_ranges, rules
 from gateway.alarms.messages import Level, State, StationStatus
-from gateway.alarms.probes import MARK_S, Doubt
+from gateway.alarms.probes import MARK_S
 from gateway.alarms.senses import Memory, Senses
 from gateway.alarms.timers import NEVER, Timed, soonest
 from gateway.config import Config
@@ -85,6 +85,8 @@ class StationWatch:
         self.paused = False
         #: No ordinary reading could change an alarm or an aerator.
         self._calm = False
+        #: Calm, and waiting for nothing but silence.
+        self._idle = False
         self._started = now
         self._excused = now
         self._excuse: str | None = None
@@ -113,7 +115,7 @@ class StationWatch:
         quiet = self.senses.take(reading, believed, now)
         if self.problems:
             self.problems.pop(reading.source, None)
-        if quiet and self._calm and not self._doubted():
+        if quiet and self._calm:
             return self.senses.silent_from()
         self._unsettle()
         # A late reading may be the middle of a batch, and only the end of one moves alarms.
@@ -124,6 +126,7 @@ class StationWatch:
         if not (risk.warn or self.board.standing(LOW_DO_FORECAST)):
             return math.inf
         self.record.warned_until = risk.expires if risk.warn else NEVER
+        self._bulletin.unsaved.add(self.name)
         return self.review(now)
 
     def doubt(self, doubts: dict[str, str]) -> bool:
@@ -141,9 +144,7 @@ class StationWatch:
             record.service_since = now
         record.service_until = until
         if until <= now:
-            for oxygen in self.senses.oxygen():
-                if oxygen.doubt is Doubt.IN_AIR and oxygen.doubted_since <= record.service_since:
-                    oxygen.trust()
+            self.senses.vouch(record.service_since)
 
     def pause(self, paused: bool, now: float) -> None:
         self.paused = paused
@@ -154,6 +155,12 @@ class StationWatch:
         else:
             self.record.memory.probes.clear()
             self.record.memory.watched_since = self._started = now
+
+    def wake(self, now: float) -> float:
+        """As `review`, when a time that it gave has come."""
+        if self._idle and now < (silent_from := self.senses.silent_from()):
+            return silent_from
+        return self.review(now)
 
     def review(self, now: float) -> float:
         """Bring alarms and aerators up to date. Returns when to do so again."""
@@ -167,12 +174,13 @@ class StationWatch:
         times: list[float | None] = [record.service_until, record.warned_until]
         self._aerate(held, times, now)
         conditions = self._conditions(held, times, now)
-        times.append(self.board.update(conditions, now, held))
+        shelved_until = self.board.update(conditions, now, held)
         resting = all(aerator.resting for aerator in self.aerators)
         self._calm = resting and not self.in_service and conditions.keys() <= {LOW_DO_FORECAST}
         if not self._calm:
             self._unsettle()
-        return soonest(now, *times)
+        self._idle = self._calm and not conditions and shelved_until == math.inf
+        return soonest(now, shelved_until, *times)
 
     def shift(self, seconds: float) -> None:
         self.record.shift(seconds)
@@ -204,11 +212,8 @@ class StationWatch:
         )
 
     def _unsettle(self) -> None:
-        self._calm = False
+        self._calm = self._idle = False
         self.senses.routines.clear()
-
-    def _doubted(self) -> bool:
-        return any(oxygen.doubt for oxygen in self.senses.oxygen())
 
     def _tally_low(self, time: float) -> None:
         """Count the time up to a new reading as low, if the last one was."""
@@ -228,7 +233,7 @@ class StationWatch:
         fresh = arrived >= max(resumed, now - _FRESH_S)
         pond = Pond(
             do=oxygen[0].pond if oxygen and now < silent_from else None,
-            sure=fresh and not self._doubted() and not senses.do_invalid(),
+            sure=fresh and not any(each.doubt for each in oxygen) and not senses.do_invalid(),
             forecast_low=now < self.record.warned_until,
             serviced=held,
             waiting=arrived < resumed and now < resumed + GRACE_S,

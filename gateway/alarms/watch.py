@@ -127,6 +127,9 @@ class Watch:
         if command.station in self._stations:
             self._bulletin.unsaved.add(command.station)
             self._review([command.station], now)
+        damage = self._causes.board.standing(_DAMAGED)
+        if damage and damage.state is State.ACKNOWLEDGED:
+            self._causes.trouble(_DAMAGED, None, Level.WARNING)
         self._causes.review(now)
         return answer
 
@@ -137,7 +140,9 @@ class Watch:
             self._wake([station], now)
 
     def tick(self, now: float) -> None:
-        self._review(self._timers.pop_due(now), now)
+        self._now = now
+        for name in self._timers.pop_due(now):
+            self._timers.wake(name, self._stations[name].wake(now))
         if now >= self._causes.due:
             self._causes.review(now)
         if notices := self._pager.tick(now):

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from http.client import HTTPException
-from urllib.error import HTTPError
+from urllib.error import HTTPError, URLError
 from urllib.request import Request, urlopen
 
 from gateway.config import Config
@@ -26,7 +26,7 @@ def ping(url: Secret) -> None:
     except HTTPError as error:
         raise DeliveryError(f"the heartbeat URL answered {error.code}") from None
     except (OSError, HTTPException, ValueError) as error:
-        cause = getattr(error, "reason", error)
+        cause = error.reason if isinstance(error, URLError) else error
         why = getattr(cause, "strerror", None) or type(cause).__name__
         raise DeliveryError(f"cannot reach the heartbeat URL: {why}") from None
 

@@ -81,7 +81,7 @@ class Relays(Worker):
         self._intake = intake
         self._stagger_s = config.alarms.stagger_seconds
         self._drives = {
-            (station, name): _Drive(station, name, each, _output(each, buses, broker))
+            (station, name): _Drive(station, name, each, self._output(each, buses, broker))
             for station, name, each in _aerators(config)
         }
         coil = config.alarms.watchdog_relay
@@ -140,6 +140,13 @@ class Relays(Worker):
             if not self.rest(min(wait_s, _REPLY_POLL_S) if awaiting else wait_s):
                 return
 
+    def _output(self, aerator: Aerator, buses: Coils, broker: Broker | None) -> Output:
+        if aerator.relay:
+            return CoilOutput(aerator.relay, aerator.normally_closed, buses)
+        if broker is None or aerator.topic is None:
+            raise InputError(f"the aerator on {aerator.topic} needs a broker; add an [mqtt] table")
+        return TopicOutput(aerator.topic, aerator, broker, self.wake)
+
     def _order(self, drive: _Drive, switch: Switch) -> None:
         drive.output.cancel()
         if drive.awaiting == "send":
@@ -147,7 +154,10 @@ class Relays(Worker):
         drive.order, drive.unsent, drive.awaiting, drive.due = switch, True, None, -math.inf
 
     def _collect(self, drive: _Drive, elapsed: float) -> bool:
-        """Take the answer that a drive is waiting for, if it has come."""
+        """Take the answer that a drive waits for, or a switch's news. True if there is one."""
+        if not drive.awaiting and drive.output.is_switch and not drive.unsent:
+            before, drive.running = drive.running, drive.output.running()
+            return drive.running != before
         if not (drive.awaiting and drive.output.settled()):
             return False
         drive.running = drive.output.running()
@@ -170,7 +180,7 @@ class Relays(Worker):
             if starts:
                 self._next_start = elapsed + self._stagger_s
             if target is not None and (
-                drive.unsent or drive.output.renews or target != drive.running
+                drive.unsent or drive.output.is_switch or target != drive.running
             ):
                 drive.awaiting = "send"
                 drive.output.send(target)
@@ -204,11 +214,3 @@ def _aerators(config: Config) -> list[tuple[str, str, Aerator]]:
 
 def _address(relay: Coil | None, otherwise: object) -> object:
     return (relay.port, relay.unit, relay.coil) if relay else otherwise
-
-
-def _output(aerator: Aerator, buses: Coils, broker: Broker | None) -> Output:
-    if aerator.relay:
-        return CoilOutput(aerator.relay, aerator.normally_closed, buses)
-    if broker is None or aerator.topic is None:
-        raise InputError(f"the aerator on {aerator.topic} needs a broker; add an [mqtt] table")
-    return TopicOutput(aerator.topic, aerator, broker)

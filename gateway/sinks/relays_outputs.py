@@ -1,6 +1,7 @@
 """The two ways to reach an aerator. Both speak of the motor, whichever way its relay is wired."""
 
 import time
+from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Protocol
 
@@ -11,7 +12,7 @@ from gateway.config.probes import Coil
 from gateway.ports import Broker
 
 _MAX_STATE_BYTES = 16_384
-_ON, _OFF = {"on", "true", "1"}, {"off", "false", "0"}
+_STATES = {"on": True, "true": True, "1": True, "off": False, "false": False, "0": False}
 _OFFLINE = {"offline", "false", "0"}
 #: Real seconds in which a switch is expected to confirm a change.
 _CONFIRM_S = 5.0
@@ -28,8 +29,8 @@ class Coils(Protocol):
 class Output(Protocol):
     """No method blocks."""
 
-    #: Whether every order is to be repeated, so that the device can tell when they stop.
-    renews: bool
+    #: A switch tells its state unasked, and gets every order again so it can tell when they stop.
+    is_switch: bool
 
     def send(self, on: bool) -> None: ...
 
@@ -45,7 +46,7 @@ class Output(Protocol):
 
 
 class CoilOutput:
-    renews = False
+    is_switch = False
 
     def __init__(self, coil: Coil, normally_closed: bool, buses: Coils) -> None:
         self._coil = coil
@@ -78,9 +79,12 @@ class CoilOutput:
 
 
 class TopicOutput:
-    renews = True
+    is_switch = True
 
-    def __init__(self, topic: str, settings: Aerator, broker: Broker) -> None:
+    def __init__(
+        self, topic: str, settings: Aerator, broker: Broker, heard: Callable[[], None]
+    ) -> None:
+        self._heard = heard
         self._topic = topic
         self._settings = settings
         self._broker = broker
@@ -103,7 +107,7 @@ class TopicOutput:
             self._relay = self._wanted
 
     def ask(self) -> None:
-        """A switch tells its state unasked."""
+        """There is nothing to ask."""
 
     def cancel(self) -> None:
         """An order leaves at once or never."""
@@ -119,13 +123,13 @@ class TopicOutput:
     def _on_state(self, _topic: str, payload: bytes, _retained: bool) -> None:
         settings = self._settings
         word = _word(payload, settings.state_key)
-        if word in _ON | _OFF | {settings.payload_on.lower(), settings.payload_off.lower()}:
-            self._relay = word != settings.payload_off.lower() and (
-                word == settings.payload_on.lower() or word in _ON
-            )
+        own = {settings.payload_on.lower(): True, settings.payload_off.lower(): False}
+        self._relay = (_STATES | own).get(word, self._relay)
+        self._heard()
 
     def _on_presence(self, _topic: str, payload: bytes, _retained: bool) -> None:
         self._online = not {_word(payload, None), _word(payload, "state")} & _OFFLINE
+        self._heard()
 
 
 def _word(payload: bytes, key: str | None) -> str:

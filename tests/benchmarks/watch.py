@@ -1,0 +1,68 @@
+"""CPU time of the watch: an ordinary reading, a quiet tick, and a whole farm alarming at once."""
+
+import math
+import time
+
+from gateway.alarms.watch import Watch
+from gateway.config import Config, Station
+from gateway.records import Reading
+
+START = 1_780_351_200.0
+
+
+def farm(stations):
+    config = Config(
+        site="farm", stations={f"p{n}": Station(species="carp") for n in range(stations)}
+    )
+    return Watch(config, START, {}), list(config.stations)
+
+
+def reading(station, now, do):
+    values = {"water_temp": 28.1, "do": do, "ph": 7.9, "spcond": 512.0, "orp": 201.0, "chl": 80.2}
+    return Reading(station, now, values)
+
+
+def feed(watch, readings):
+    """In CPU seconds, ticking whenever the time moves on."""
+    began, ticked = time.process_time(), None
+    for each in readings:
+        watch.see(each, each.values, each.time)
+        if each.time != ticked:
+            ticked = each.time
+            watch.tick(ticked)
+    watch.tick(ticked + 1)
+    return time.process_time() - began
+
+
+def ordinary(every_s):
+    watch, names = farm(100)
+    readings = [
+        reading(name, START + step * every_s, round(6 + math.sin(step * every_s / 9000), 3))
+        for step in range(1000)
+        for name in names
+    ]
+    return feed(watch, readings) / len(readings)
+
+
+def quiet_tick(stations):
+    watch, names = farm(stations)
+    feed(watch, [reading(name, START, 6.0) for name in names])
+    began = time.process_time()
+    for second in range(1, 601):
+        watch.tick(START + second)
+    return (time.process_time() - began) / 600
+
+
+def all_at_once(stations):
+    watch, names = farm(stations)
+    feed(watch, [reading(name, START, 6.0) for name in names])
+    return feed(watch, [reading(name, START + 30, 1.0) for name in names])
+
+
+if __name__ == "__main__":
+    for every_s in (1, 30, 900):
+        best = min(ordinary(every_s) for _ in range(3))
+        print(f"a reading, every {every_s} s: {best * 1e6:.1f} µs")
+    print(f"a tick, 1,000 quiet stations: {quiet_tick(1000) * 1e6:.1f} µs")
+    for stations in (1000, 4000):
+        print(f"{stations:,} alarms at once: {all_at_once(stations) * 1e3:.0f} ms")

@@ -1,0 +1,195 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gateway.alarms.messages import Acknowledge, ProbeReport
+from gateway.alarms.wording import fitted
+from tests.gateway.alarms.rig import AERATOR, POND, START, Rig, contact
+
+TIERS = POND + contact("hand") + contact("manager", tier=2) + contact("owner", tier=3)
+
+
+def ponds(count, keys=""):
+    return "".join(f"[stations.pond{n}]\n{keys}" for n in range(count))
+
+
+def minutes(notices):
+    return [round((notice.time - START) / 60) for notice in notices]
+
+
+def test_a_page_says_the_pond_value_trend_and_local_time():
+    rig = Rig('timezone = "Asia/Kolkata"\n[notify]\nlink = "http://pi.lan"\n' + POND)
+    rig.read(2.7, 2.5, 2.3, 2.1, 1.9, every=900)
+    page = rig.pages()[0]
+    assert (page.contact, page.title) == ("default", "ALARM farm: pond")
+    assert page.body == "pond: DO 1.9 mg/L at 04:30, falling 0.8/h (limit 2)\nhttp://pi.lan"
+
+
+def test_pages_repeat_and_climb_the_tiers():
+    rig = Rig(TIERS)
+    rig.hold(1.5, 200)
+    assert minutes(rig.pages("hand")) == [0, 5, 15, 35, 75, 135, 195]
+    assert [page.repeat for page in rig.pages("hand")[:2]] == [False, True]
+    assert minutes(rig.pages("manager"))[:2] == [10, 15]
+    assert minutes(rig.pages("owner"))[0] == 20
+
+
+def test_acknowledging_stops_the_tiers_and_leaves_reminders():
+    rig = Rig(TIERS)
+    rig.hold(1.5, 4)
+    rig.command(Acknowledge())
+    rig.hold(1.5, 200)
+    assert minutes(rig.pages()) == [0, 34, 154]
+
+
+def test_a_restart_neither_repeats_a_page_nor_delays_the_next_tier():
+    rig = Rig(TIERS)
+    rig.hold(1.5, 3)
+    rig.restart()
+    rig.hold(1.5, 8)
+    assert [(page.contact, page.time - START) for page in rig.pages()] == [
+        ("hand", 0),
+        ("hand", 300),
+        ("manager", 600),
+    ]
+
+
+def test_a_warning_is_quiet_until_it_has_lasted():
+    rig = Rig()
+    rig.hold(2.7, 121)
+    assert [notice.page for notice in rig.notices()] == [False, True]
+    assert minutes(rig.notices()) == [0, 120]
+
+
+def test_a_warning_pages_if_aeration_does_not_lift_it():
+    lifted, sinking = Rig(POND + AERATOR), Rig(POND + AERATOR)
+    for rig, then in ((lifted, 2.9), (sinking, 2.4)):
+        rig.read(2.7)
+        rig.hold(then, 22)
+    assert (minutes(lifted.pages()), minutes(sinking.pages())) == ([], [20])
+
+
+def test_a_late_warning_is_not_taken_for_a_failed_aerator():
+    rig = Rig(POND + AERATOR)
+    rig.read(2.7, age=1800)
+    assert not rig.pages()
+
+
+def test_a_thousand_alarms_are_one_sms_with_the_lowest_first():
+    rig = Rig(ponds(1000))
+    for n in range(1000):
+        rig.see(0.2 if n == 617 else 1.5, station=f"pond{n}")
+    rig.tick()
+    (page,) = rig.pages()
+    assert page.title == "ALARM farm: 1000 stations"
+    assert page.body.startswith("pond617: DO 0.2 mg/L")
+    assert page.body.endswith(" more")
+    assert len(page.title) + 2 + len(page.body) <= 306
+
+
+def test_another_pond_pages_within_a_minute_and_comes_first():
+    rig = Rig(ponds(2))
+    rig.read(0.5, station="pond0")
+    rig.read(1.9, station="pond1")
+    assert minutes(rig.pages()) == [0, 1]
+    assert [line[:5] for line in rig.pages()[1].body.splitlines()] == ["pond1", "pond0"]
+
+
+def test_contacts_hear_only_what_they_asked_for():
+    rig = Rig(
+        ponds(2)
+        + contact("east", stations='["pond0"]')
+        + contact("sms", receives='["Pages"]')
+        + contact("office", receives='["reports"]')
+    )
+    rig.read(2.5, station="pond0")
+    rig.read(1.5, station="pond1")
+    assert [(each.contact, each.page) for each in rig.notices()] == [("east", False), ("sms", True)]
+
+
+def test_after_an_outage_only_the_present_state_is_left_to_send():
+    rig = Rig()
+    rig.hold(1.5, 100)
+    rig.hold(4.0, 5)
+    unsent = {(notice.contact, notice.subject): notice for notice in rig.notices()}
+    assert [(each.title, each.page) for each in unsent.values()] == [("Cleared farm: pond", False)]
+
+
+def test_a_forecast_warns_quietly_and_lapses():
+    rig = Rig()
+    rig.read(5.0)
+    rig.forecast()
+    rig.hold(5.0, 30)
+    rig.forecast()
+    rig.restart()
+    rig.hold(5.0, 59)
+    assert rig.active() == {"low_do_forecast"}
+    rig.hold(5.0, 2)
+    assert rig.words("low_do_forecast") == ["raised", "cleared"]
+    assert "DO may fall below 3 mg/L by 00:00" in rig.notices()[0].body
+    assert not rig.pages()
+
+
+def dead_bus(rig, problem):
+    for station in rig.config.stations:
+        rig.watch.probe_reported(
+            ProbeReport("/dev/ttyUSB0", station, "", problem, bool(problem)), rig.now
+        )
+    rig.tick()
+
+
+def test_a_dead_bus_is_one_alarm():
+    rig = Rig(ponds(20, 'probes = [{ profile = "ysi-exo", port = "bus" }]\n'))
+    dead_bus(rig, "check the plug")
+    rig.wait(minutes=11)
+    (page,) = rig.pages()
+    assert page.body.endswith("and 15 more. Bus /dev/ttyUSB0: check the plug")
+    assert rig.alarm("no_data", "pond7").state == "suppressed"
+
+    rig.command(Acknowledge())
+    rig.restart()
+    rig.wait(minutes=1)
+    dead_bus(rig, "check the plug")
+    rig.wait(minutes=60)
+    assert len(rig.pages()) == 1
+
+    dead_bus(rig, None)
+    for _ in range(3):
+        for n in range(1, 20):
+            rig.see(5.0, station=f"pond{n}")
+        rig.wait(minutes=4)
+    assert rig.active("gateway") == set()
+    assert [page.title for page in rig.pages()[1:]] == ["ALARM farm: pond0"]
+
+
+def test_a_dead_broker_speaks_for_the_uplinks():
+    rig = Rig(ponds(3, "silence_minutes = 20\n"))
+    rig.watch.gateway_trouble("mqtt", "The broker is unreachable", rig.now)
+    rig.wait(minutes=21)
+    assert [page.body for page in rig.pages()] == [
+        "gateway: No data from pond0, pond1, pond2. The broker is unreachable"
+    ]
+
+
+def test_one_silent_probe_is_one_message_that_says_what_to_check():
+    rig = Rig()
+    rig.hold(5.0, 20)
+    rig.watch.probe_reported(ProbeReport("bus", "pond", "", "check unit 1"), rig.now)
+    rig.wait(minutes=12)
+    assert [n.body for n in rig.notices()] == [
+        "pond: No DO since 22:19, last DO 5.0 mg/L; check unit 1"
+    ]
+
+
+def test_stations_that_fall_silent_one_by_one_share_pages():
+    rig = Rig("[alarms]\nsilence_minutes = 30\n" + ponds(15))
+    for n in range(15):
+        rig.read(5.0, station=f"pond{n}", every=60)
+    rig.wait(minutes=31)
+    assert minutes(rig.pages()) == [30, 35, 40, 45]
+
+
+@given(
+    st.lists(st.tuples(st.text(min_size=1), st.text(min_size=1)), min_size=1), st.integers(20, 400)
+)
+def test_any_lines_fit(lines, room):
+    assert 0 < len(fitted(lines, room)) <= room

@@ -1,0 +1,195 @@
+"""Coils on a pseudo-terminal bus, and MQTT switches behind a real daemon and broker."""
+
+from contextlib import ExitStack
+
+import pytest
+
+from gateway.alarms.messages import Lockout, Switch
+from gateway.errors import InputError
+from gateway.sinks.relays import CHECK_S, WATCHDOG_TOGGLE_S, Relays, coils
+from gateway.sources.modbus.buses import Buses
+from sim.devices import PtyBus, VirtualRelay
+from tests.daemons import SteerableClock, active_alarms, running, wait_until_online, write_config
+from tests.gateway.alarms.rig import POND, configure
+from tests.services import eventually
+
+
+class Board:
+    """Aerators a, b and c on one relay board, with a clock that moves only when told to."""
+
+    def __init__(self, stack, keys, alarms):
+        self.relay = VirtualRelay(9)
+        port = stack.enter_context(PtyBus([self.relay])).port
+        coil = f'{{{{ port = "{port}", unit = 9, coil = {{}}, timeout_seconds = 0.3 }}}}'
+        config = configure(
+            f"[alarms]\n{alarms.format(coil.format(7))}\n{POND}"
+            + "".join(
+                f"[stations.pond.aerators.{name}]\nrelay = {coil.format(n)}\n{keys}\n"
+                for n, name in enumerate("abc")
+            )
+        )
+        self.reports = []
+        self.clock = SteerableClock(speed=1e-3)
+        buses = Buses(config, self.clock, self, None, coils(config))
+        self.relays = Relays(config, self.clock, self, buses, None)
+        for worker in (*buses.workers, self.relays):
+            worker.start()
+            stack.callback(worker.join)
+            stack.callback(worker.stop)
+        eventually(lambda: len(self.reports) >= 3)
+
+    def relay_reported(self, _station, aerator, running):
+        self.reports.append((aerator, running))
+
+    def order(self, names, on, **keys):
+        self.reports.clear()
+        for name in names:
+            self.relays.set(Switch(0, "pond", name, on, "", **keys))
+
+    def skip(self, seconds):
+        self.reports.clear()
+        self.clock.skip(seconds)
+        self.relays.wake()
+
+    def hears(self, *reports):
+        eventually(lambda: all(report in self.reports for report in reports))
+
+
+@pytest.fixture
+def board():
+    with ExitStack() as stack:
+        yield lambda keys="", alarms="": Board(stack, keys, alarms)
+
+
+@pytest.mark.parametrize("normally_closed", [False, True])
+def test_a_coil_is_switched_and_read_back(board, normally_closed):
+    board = board(f"normally_closed = {str(normally_closed).lower()}")
+    for on in (True, False):
+        board.order("b", on)
+        board.hears(("b", on))
+        assert board.relay.coils[:3] == [False, on != normally_closed, False]
+
+
+def test_starts_are_staggered_and_a_lockout_withdraws_one_that_waits(board):
+    board = board()
+    board.order("abc", True)
+    board.hears(("a", True))
+    board.order("b", False, locked_out=True)
+    board.hears(("b", False))
+    assert board.relay.coils[:3] == [True, False, False]
+    board.skip(10)
+    board.hears(("c", True))
+    assert board.relay.coils[:3] == [True, False, True]
+
+
+def test_after_the_board_loses_power_its_aerators_restart_one_by_one(board):
+    board = board()
+    board.order("a", True)
+    board.hears(("a", True))
+    board.skip(10)
+    board.order("b", True)
+    board.hears(("b", True))
+    board.relay.coils[:2] = [False, False]
+    board.skip(CHECK_S)
+    board.hears(("a", False), ("b", False), ("a", True))
+    assert board.relay.coils[:2] == [True, False]
+    board.skip(10)
+    board.hears(("b", True))
+
+
+def test_a_stuck_relay_is_reported_as_it_is(board):
+    board = board()
+    board.relay.stuck = True
+    board.order("a", True)
+    board.hears(("a", False))
+
+
+def test_an_order_that_was_overtaken_is_never_sent_late(board):
+    board = board()
+    board.relay.silent = True
+    board.order("a", True)
+    board.hears(("a", None))
+    board.order("a", False)
+    board.hears(("a", None))
+    board.relay.silent = False
+    board.skip(CHECK_S)
+    board.hears(("a", False))
+    assert ("a", True) not in board.reports
+
+
+def test_service_mode_does_not_restart_what_someone_switched_off(board):
+    board = board()
+    board.order("a", True)
+    board.hears(("a", True))
+    board.order("a", True, hold=True)
+    board.hears(("a", True))
+    board.relay.coils[0] = False
+    for _ in range(3):
+        board.skip(CHECK_S)
+        board.hears(("a", False))
+    assert not board.relay.coils[0]
+
+
+def test_a_stopping_gateway_leaves_aerators_running_unless_people_may_be_near(board):
+    board = board()
+    board.order("a", False)
+    board.order("b", False, locked_out=True)
+    board.order("c", False, hold=True)
+    board.relays.hand_over()
+    board.order("a", False)
+    assert board.relay.coils[:3] == [True, False, False]
+
+
+def test_the_watchdog_relay_keeps_toggling(board):
+    board = board(alarms="watchdog_relay = {}")
+    for state in (True, False, True):
+        eventually(lambda state=state: board.relay.coils[7] == state)
+        board.skip(WATCHDOG_TOGGLE_S)
+
+
+@pytest.mark.parametrize(
+    ("aerators", "advice"),
+    [
+        ('a.relay = { port = "bus" }\nb.relay = { port = "bus" }', "share a relay"),
+        ('a.topic = "paddle"', r"add an \[mqtt\] table"),
+    ],
+)
+def test_outputs_that_cannot_work_are_refused(aerators, advice):
+    with pytest.raises(InputError, match=advice):
+        coils(configure(f"[stations.pond.aerators]\n{aerators}"))
+
+
+SWITCH = """
+[stations.pond.aerators.paddle]
+topic = "paddle/set"
+state_topic = "paddle/state"
+state_key = "output"
+online_topic = "paddle/online"
+"""
+
+
+def test_an_mqtt_switch_through_the_daemon(tmp_path, mosquitto):
+    switch = mosquitto.client("paddle/set")
+    clock = SteerableClock(speed=1)
+
+    def heard():
+        return [message.payload for message in switch.messages]
+
+    def fault():
+        clock.skip(10)
+        return active_alarms(daemon, "pond").get("aerator_fault")
+
+    with running(write_config(tmp_path, SWITCH, mosquitto), clock) as daemon:
+        wait_until_online(mosquitto).publish("pondwatch/farm/pond/reading", {"do": 3.5})
+        eventually(lambda: b"ON" in heard())
+        for payload in (b"\xff", "[" * 5000, {"output": False}):
+            switch.publish("paddle/state", payload)
+        eventually(lambda: "relay is off" in getattr(fault(), "message", ""))
+        switch.publish("paddle/state", {"output": True})
+        eventually(lambda: not fault())
+        switch.publish("paddle/online", "Offline")
+        assert "does not answer" in eventually(fault).message
+        daemon.console.command(Lockout("pond", True))
+        eventually(lambda: heard()[-1] == b"OFF")
+    assert heard()[-1] == b"OFF"
+    assert not any(message.retain for message in switch.messages)
