@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -24,12 +24,13 @@ class Rig:
     def __init__(self, link: Path | None = None) -> None:
         self.catalog = Catalog()
         self._link = link
-        self._probes: list[tuple[str, str, VirtualProbe]] = []
+        self._probes: list[VirtualProbe] = []
+        self._settings: list[tuple[str, Table]] = []
         self._aerated: list[str] = []
         self._relay = VirtualRelay(_RELAY_UNIT, count=_RELAY_UNIT)
 
     def __enter__(self) -> Self:
-        self._bus = PtyBus([self._relay, *(probe for *_, probe in self._probes)], self._link)
+        self._bus = PtyBus([self._relay, *self._probes], self._link)
         self._bus.plug_in()
         return self
 
@@ -37,13 +38,20 @@ class Rig:
         self._bus.unplug()
 
     def add_probe(
-        self, station: str, profile: str, values: Callable[[], Mapping[str, float] | None]
+        self,
+        station: str,
+        profile: str,
+        values: Callable[[], Mapping[str, float] | None],
+        skip: Sequence[str] = (),
     ) -> None:
         unit = len(self._probes) + 1
         if unit == _RELAY_UNIT:
             raise InputError(f"a bus holds {_RELAY_UNIT - 1} probes; play fewer, or use --mqtt")
-        probe = VirtualProbe(profile, unit, values, catalog=self.catalog)
-        self._probes.append((station, profile, probe))
+        self._probes.append(VirtualProbe(profile, unit, values, catalog=self.catalog))
+        keys: Table = {"profile": profile, "unit": unit}
+        if skip:
+            keys["channels"] = {quantity: {"skip": True} for quantity in skip}
+        self._settings.append((station, keys))
 
     def add_aerator(self, station: str) -> Callable[[], bool]:
         """Returns what tells whether it is switched on."""
@@ -55,9 +63,9 @@ class Rig:
         """The config's [stations] tables."""
         port = self._bus.port
         tables: dict[str, Table] = {}
-        for station, profile, probe in self._probes:
-            keys = {"profile": profile, "port": port, "unit": probe.unit} | probe_keys
-            tables.setdefault(station, {"probes": []})["probes"].append(keys)
+        for station, keys in self._settings:
+            probes = tables.setdefault(station, {"probes": []})["probes"]
+            probes.append(keys | {"port": port} | probe_keys)
         for coil, station in enumerate(self._aerated):
             relay = {"port": port, "unit": _RELAY_UNIT, "coil": coil}
             tables[station]["aerators"] = {"paddlewheel": {"relay": relay}}

@@ -38,7 +38,8 @@ class Probes(Rig):
                 "name one that does with --profile, or use --mqtt"
             )
         for profile in chosen:
-            self.add_probe(feed.station, profile, partial(self._latest.get, feed.station))
+            values = partial(self._latest.get, feed.station)
+            self.add_probe(feed.station, profile, values, skip=self._unfed(profile, feed))
         carried = {name for profile in chosen for name in self._carried(profile, feed)}
         if left_out := [name for name in feed.quantities if name not in carried]:
             self.left_out[feed.station] = left_out
@@ -47,3 +48,10 @@ class Probes(Rig):
 
     def _carried(self, profile: str, feed: Feed) -> set[str]:
         return {*self.catalog.decoder(profile).profile.quantities} & {*feed.quantities}
+
+    def _unfed(self, name: str, feed: Feed) -> list[str]:
+        """Channels that would read as faulty. A sonde that lists its own leaves them out."""
+        profile = self.catalog.decoder(name).profile
+        if profile.slots and not profile.slots.ask_for:
+            return []
+        return [quantity for quantity in profile.quantities if quantity not in feed.quantities]

@@ -193,3 +193,11 @@ def test_mistakes_name_the_fix(arguments, words):
 def test_the_zone_of_the_sun_goes_into_the_config():
     result = pondwatch("simulate", "--hours", 0, "--timezone", "asia/kolkata")
     assert tomllib.loads(result.stdout)["timezone"] == "Asia/Kolkata"
+
+
+def test_channels_that_a_recording_lacks_are_skipped_in_the_config(tmp_path):
+    path = tmp_path / "plot.csv"
+    path.write_text("time,soil_temp,soil_moisture,soil_ec\n2026-06-01T00:00Z,20,30,400\n")
+    (tmp_path / "printed.toml").write_text(pondwatch("simulate", path, "--hours", 0).stdout)
+    (probe,) = load_config(tmp_path / "printed.toml").stations["plot"].probes
+    assert {name: change.skip for name, change in probe.channels.items()} == {"soil_ph": True}
