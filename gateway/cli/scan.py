@@ -40,10 +40,15 @@ def _unit_ids(_context: click.Context, _option: click.Parameter, text: str | Non
 @port_option
 @click.option("--baud", "bauds", type=BAUD, metavar="N", multiple=True, help="Try only this speed.")
 @click.option(
-    "--parity", "parities", type=PARITY, metavar="none|even|odd", multiple=True, help="Only this."
+    "--parity",
+    "parities",
+    type=PARITY,
+    metavar="none|even|odd",
+    multiple=True,
+    help="Try only this parity.",
 )
 @click.option(
-    "--units", "--unit", callback=_unit_ids, metavar="IDS", help="Only these, as 1-20,100."
+    "--units", "--unit", callback=_unit_ids, metavar="IDS", help="Try only these ids, as 1-20,100."
 )
 @click.option("--all", "everything", is_flag=True, help="Try every setting, even after a find.")
 @timeout_option
@@ -83,7 +88,9 @@ def scan(
     elif search.found:
         click.echo(as_text(search.found, link, catalog.quantities))
     if not complete:
-        click.echo("Not every setting was tried. If a device is missing, add --all.", err=True)
+        click.echo(
+            "Not every setting was tried. If one is missing, add --units or --all.", err=True
+        )
     if not search.found:
         raise click.ClickException(why_nothing(search.garbled, link))
 
@@ -97,7 +104,7 @@ def _sweep(search: Scan, everything: bool) -> bool:
     with suppress(KeyboardInterrupt), Progress(console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("")
         for number, stage in enumerate(stages, 1):
-            if search.found and not everything:
+            if any(found.matches for found in search.found) and not everything:
                 return False
             bar.reset(task, total=sum(len(batch.units) for batch in stage))
             for batch in stage:

@@ -21,5 +21,9 @@ class RefusedError(BusError):
     """The device answered with a Modbus exception."""
 
 
+class OutOfOrderError(RefusedError):
+    """The exception blames the device, not the request. Gateways give it for absent units too."""
+
+
 class NoDataError(BusError):
     """The device answers, but has no fresh measurements."""

@@ -9,7 +9,13 @@ from typing import NamedTuple, TypeVar
 
 import minimalmodbus
 
-from gateway.sources.modbus.errors import BusError, LinkError, NoReplyError, RefusedError
+from gateway.sources.modbus.errors import (
+    BusError,
+    LinkError,
+    NoReplyError,
+    OutOfOrderError,
+    RefusedError,
+)
 from gateway.sources.modbus.frames import (
     READ_COILS,
     READ_HOLDING,
@@ -104,15 +110,15 @@ class Master:
                 if doubted:
                     self._fence()
             except minimalmodbus.ModbusException as error:
-                raise RefusedError(self._refusal(target, error)) from error
+                raise self._refusal(target, error) from error
 
-    def _refusal(self, target: Target, error: Exception) -> str:
+    def _refusal(self, target: Target, error: Exception) -> RefusedError:
         reported = isinstance(error, minimalmodbus.SlaveReportedException)
         reason = str(error).removeprefix("Slave reported ") if reported else "not ready"
-        advice = "check the device and its power"
+        what = f"unit {target.unit} on {self.link.name} refuses the request ({reason})"
         if isinstance(error, minimalmodbus.IllegalRequestError):
-            advice = "check that its profile or coil fits the device, with `pondwatch scan`"
-        return f"unit {target.unit} on {self.link.name} refuses the request ({reason}); {advice}"
+            return RefusedError(f"{what}; check that its profile or coil fits the device")
+        return OutOfOrderError(f"{what}; check its unit id, the device and its power")
 
     def _fence(self) -> None:
         """Ask something whose reply, even a refusal, looks different. That settles all before it.

@@ -17,7 +17,7 @@ _USUAL = {
     "ph": (3.9, 10.5),
     "tan_n": (0, 20),
     "soil_temp": (4, 45),
-    "soil_moisture": (0, 58),
+    "soil_moisture": (4, 58),
     "soil_ph": (3, 10),
 }
 # The bytes of something else, read as a float, are mostly vanishingly small or vast.

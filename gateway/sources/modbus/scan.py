@@ -12,7 +12,7 @@ from typing import NamedTuple
 from gateway.config.probes import PARITIES
 from gateway.sources.modbus.catalog import Catalog
 from gateway.sources.modbus.decoder import Value
-from gateway.sources.modbus.errors import NoReplyError, RefusedError
+from gateway.sources.modbus.errors import NoReplyError, OutOfOrderError, RefusedError
 from gateway.sources.modbus.frames import READ_HOLDING
 from gateway.sources.modbus.links import Line, Link, SerialLink
 from gateway.sources.modbus.master import Master, Target
@@ -84,7 +84,7 @@ class Scan:
         self._link = link
         self._catalog = catalog
         self._profiles = {name: catalog.decoder(name).profile for name in catalog.names}
-        self._timeout_s = timeout_s or PING_TIMEOUT_S + link.latency_s / 8
+        self._timeout_s = timeout_s or PING_TIMEOUT_S + link.latency_s / 16
         self._serial = isinstance(link, SerialLink)
         self._units = units
         lines = [
@@ -122,9 +122,10 @@ class Scan:
             time.sleep(max(0.0, began + batch.wake_s - time.monotonic()))
             for unit in batch.units:
                 self._ping(master, batch.line, unit, batch.pings[-1:])
-        master.listen(2 * self._timeout_s)
+        master.listen(max(2 * self._timeout_s, self._link.latency_s / 2))
         for unit in sorted(master.heard):
-            self._record(unit, batch.line, self._identify(master, batch.line, unit))
+            if (matches := self._identify(master, batch.line, unit)) is not None:
+                self._record(unit, batch.line, matches)
         if master.heard:
             self.garbled.discard(batch.line)
         return self.found[known:]
@@ -160,8 +161,10 @@ class Scan:
             if master.garbled:
                 self.garbled.add(line)
 
-    def _identify(self, master: Master, line: Line, unit: int) -> list[Match]:
+    def _identify(self, master: Master, line: Line, unit: int) -> list[Match] | None:
+        """None if there is no device, but only a gateway that says so."""
         answers: dict[Ping, list[int] | None] = {}
+        failures: list[Ping] = []
 
         def read(profile: Profile, block: Block) -> list[int] | None:
             if (ping := (profile.function, block)) not in answers:
@@ -170,10 +173,15 @@ class Scan:
                 timeout_s = profile.timeout_seconds + self._link.latency_s if patient else 0.4
                 target = Target(unit, line, max(timeout_s, self._timeout_s), attempts=1)
                 with suppress(NoReplyError, RefusedError):
-                    answers[ping] = master.read(target, profile.function, *block)
+                    try:
+                        answers[ping] = master.read(target, profile.function, *block)
+                    except OutOfOrderError:
+                        failures.append(ping)
             return answers[ping]
 
-        matches = (self._match(name, read) for name in self._profiles)
+        matches = [self._match(name, read) for name in self._profiles]
+        if len(failures) == len(answers):
+            return None
         return [match for match in matches if match and match.score > 0]
 
     def _match(self, name: str, read: Callable[[Profile, Block], list[int] | None]) -> Match | None:

@@ -13,6 +13,7 @@ from gateway.cli import main
 from gateway.config.load import load_config
 from gateway.sources.modbus import checkup, scan
 from gateway.sources.modbus.checkup import check_probes
+from gateway.sources.modbus.frames import sealed
 from gateway.sources.modbus.links import SerialLink
 from gateway.sources.modbus.scan import Batch, Scan
 from sim.devices import PtyBus, VirtualRelay
@@ -22,6 +23,7 @@ from tests.gateway.sources.modbus.rig import (
     FOUR_IN_ONE,
     SOIL,
     WATER,
+    DirectLink,
     Modem,
     farm,
     playing,
@@ -187,6 +189,13 @@ def test_scan_says_why_it_found_nothing(corrupt, advice):
         result = pondwatch(f"scan --port {bus.port} --unit 1 --baud 9600 --parity none")
     assert result.exit_code == 1
     assert advice in result.stderr
+
+
+def test_scan_takes_no_gateway_s_excuse_for_a_device():
+    link = DirectLink(lambda request: sealed(bytes([request[0], request[1] | 0x80, 11])))
+    search = Scan(link, CATALOG, timeout_s=0.01)
+    assert not search.sweep(search.stages(everything=False)[0][0])
+    assert link.sent
 
 
 def test_the_full_scan_covers_every_setting_with_the_common_ones_first():
