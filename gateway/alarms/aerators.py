@@ -40,6 +40,7 @@ class Motor(Timed):
     reason: str = "waiting for DO"
     since: float = NEVER
     locked_out: bool = False
+    locked_by: str = ""
     running: bool | None = None
     wrong_since: float | None = None
     counted_to: float = NEVER
@@ -158,7 +159,7 @@ class Control:
         # The gateway may have left it running when it stopped.
         on = motor.on or (self._ordered is None and motor.running is True)
         if motor.locked_out:
-            return False, "locked out"
+            return False, f"locked out by {motor.locked_by}" if motor.locked_by else "locked out"
         if pond.serviced:
             return motor.on, "held for service"
         if pond.waiting:

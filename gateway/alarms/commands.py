@@ -94,7 +94,7 @@ class Commands:
             _check_known("aerator", command.aerator, set(motors))
         names = list(motors) if command.aerator is None else [command.aerator]
         for name in names:
-            motors[name].locked_out = command.locked
+            motors[name].locked_out, motors[name].locked_by = command.locked, command.by
         what = f"{', '.join(names)} of {station.name}"
         if command.locked:
             return f"Locked out {what}. Open the isolator too before anyone works on it."

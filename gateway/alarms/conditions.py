@@ -92,7 +92,8 @@ class Judge:
         return faults + [f"{self._label(name)}: {reason}" for name, reason in doubts.items()]
 
     def forecast(self, risk: Risk, now: float) -> Condition:
-        when = f" by {self._local(risk.crossing, now)}" if risk.crossing else ""
+        crossing = risk.crossing or now
+        when = f" by {self._local(crossing, now)}" if crossing > now else ""
         lowest = max(risk.minimum[1], 0.0)
         message = (
             f"DO may fall below {risk.limit:g} mg/L{when}; "

@@ -17,7 +17,6 @@ from gateway.alarms.conditions import (
 )
 from gateway.alarms.limits import aerator_levels, low_do_warning, quiet_ranges, rules
 from gateway.alarms.messages import Level, State, StationStatus
-from gateway.alarms.probes import MARK_S
 from gateway.alarms.senses import Memory, Senses
 from gateway.alarms.timers import NEVER, Timed, soonest
 from gateway.config import Config
@@ -29,6 +28,9 @@ from gateway.times import HOUR, MINUTE
 _FRESH_S = 20 * MINUTE
 #: Once a bus or the broker is back, its stations have up to this long to speak.
 _RETURN_S = 20 * MINUTE
+#: A reading this late is part of a batch or a backlog.
+_LATE_S = 5 * MINUTE
+_LONGEST_BATCH_TICKS = 30
 
 
 class StationRecord(Timed):
@@ -87,6 +89,9 @@ class StationWatch:
         self._calm = False
         #: Calm, and waiting for nothing but silence.
         self._idle = False
+        #: A late reading has come since the last tick. Only the end of a batch moves alarms.
+        self._mid_batch = False
+        self._ticks_waited = 0
         self._started = now
         self._excused = now
         self._excuse: str | None = None
@@ -110,6 +115,9 @@ class StationWatch:
         late_s = now - reading.time
         if late_s > self.senses.live_s or reading.serviced or self.in_service or self.paused:
             return math.inf
+        late = late_s > _LATE_S
+        if late and self.record.service_since <= reading.time < self.record.service_ended:
+            return math.inf
         if not self._calm:
             self._tally_low(min(reading.time, now))
         quiet = self.senses.take(reading, believed, now)
@@ -118,8 +126,8 @@ class StationWatch:
         if quiet and self._calm:
             return self.senses.silent_from()
         self._unsettle()
-        # A late reading may be the middle of a batch, and only the end of one moves alarms.
-        return now if late_s > MARK_S else self.review(now)
+        self._mid_batch = late
+        return now if late else self.review(now)
 
     def expect(self, risk: Risk, now: float) -> float:
         self._risk = risk
@@ -157,7 +165,12 @@ class StationWatch:
             self.record.memory.watched_since = self._started = now
 
     def wake(self, now: float) -> float:
-        """As `review`, when a time that it gave has come."""
+        """As `review`, on the first tick after a time that it gave."""
+        if self._mid_batch and self._ticks_waited < _LONGEST_BATCH_TICKS:
+            self._mid_batch = False
+            self._ticks_waited += 1
+            return now
+        self._ticks_waited = 0
         if self._idle and now < (silent_from := self.senses.silent_from()):
             return silent_from
         return self.review(now)

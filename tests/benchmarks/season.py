@@ -1,6 +1,6 @@
 """A simulated season under three ways of running an aerator, through the real pipeline.
 
-Each way gets the same ponds, weather and noise. Hours are the simulator's true DO, a pond.
+Each way gets the same ponds, weather and noise. Figures are for one pond, by its true DO.
 """
 
 import argparse
@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 from gateway.alarms.messages import Switch
 from gateway.config import Config, Station
 from gateway.config.alarms import Aerator
+from gateway.config.forecast import RULES_ONLY, Forecasting
 from gateway.config.probes import Coil
 from gateway.records import Reading
 from gateway.store.store import Store
@@ -83,7 +84,9 @@ def season(way, days, seed):
 
 def watched(farm, aerator, times):
     station = Station(aerators={"paddle": aerator})
-    config = Config(site="season", stations=dict.fromkeys(farm.ponds, station))
+    # Networks would only cost time where nothing acts on their forecasts.
+    forecast = Forecasting() if aerator.use_forecast else Forecasting(method=RULES_ONLY)
+    config = Config(site="season", stations=dict.fromkeys(farm.ponds, station), forecast=forecast)
     spans = dict.fromkeys(farm.ponds, (times[0], times[-1]))
     with TemporaryDirectory() as folder, closing(Store(Path(folder), durable=False)) as store:
         store.open()
@@ -95,7 +98,7 @@ def watched(farm, aerator, times):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--days", type=int, default=90)
+    parser.add_argument("--days", type=int, default=60)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     print(

@@ -92,7 +92,8 @@ def test_a_lockout_beats_everything_and_survives_a_restart(rig):
 
 
 def test_a_lockout_survives_renaming(rig):
-    rig.command(Lockout("pond", True))
+    rig.command(Lockout("pond", True, by="fitter"))
+    assert rig.switches()[-1].reason == "locked out by fitter"
     rig.restart(POND + AERATOR.replace("paddle", "wheel"))
     rig.read(1.0)
     assert not rig.aerating

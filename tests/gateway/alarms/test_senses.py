@@ -14,6 +14,7 @@ POLLED = POND + 'probes = [{ profile = "ysi-exo", port = "bus" }]\n'
 def batch(rig, values, every_minutes=15):
     for count, do in enumerate(values, start=1):
         rig.see(do, age=(len(values) - count) * every_minutes * 60)
+        rig.tick()
     rig.tick()
 
 
@@ -33,11 +34,26 @@ def test_a_backlog_with_a_low_in_it_alarms_nobody():
     assert [switch.on for switch in rig.switches()] == [False]
 
 
+def test_a_device_that_is_always_late_still_alarms():
+    rig = Rig()
+    for _ in range(31):
+        rig.see(1.0, age=1800)
+        rig.wait(seconds=1)
+    assert rig.pages()
+
+
+def test_what_a_logger_read_during_service_is_ignored_when_it_comes():
+    rig = Rig()
+    rig.command(Service("pond", 30))
+    rig.wait(minutes=40)
+    rig.read(0.2, age=20 * 60)
+    assert not rig.active()
+
+
 @pytest.mark.parametrize(("age_minutes", "alarms"), [(119, True), (121, False)])
 def test_the_newest_reading_is_live_for_two_hours(age_minutes, alarms):
     rig = Rig()
-    rig.see(1.0, age=age_minutes * 60)
-    rig.tick()
+    rig.read(1.0, age=age_minutes * 60)
     assert bool(rig.pages()) == alarms
 
 
@@ -263,7 +279,7 @@ def test_a_probe_left_on_the_bank_after_service_is_noticed():
 )
 def test_ending_service_vouches_for_a_suspected_probe_unless_do_was_low(pond, left):
     rig = Rig()
-    rig.read(pond)
+    rig.hold(pond, 20)
     rig.hold(AIR, 30)
     rig.command(Service("pond", 30))
     rig.command(Service("pond", 0))
