@@ -12,6 +12,7 @@ import numpy as np
 from forecaster.discretise import UNKNOWN
 from forecaster.network import Array
 
+MAX_DISTINCT_ROWS = 30_000
 MAX_MATRIX_BYTES = 320_000_000
 _BLOCK = 1 << 18
 _BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
@@ -31,6 +32,11 @@ class Discernibility:
     def __init__(self, table: Array, decisions: Array) -> None:
         self.attributes = table.shape[1]
         rows = np.unique(np.column_stack([decisions, table]), axis=0)  # sorted by decision
+        if len(rows) > MAX_DISTINCT_ROWS:
+            raise ValueError(
+                f"{len(rows):,} distinct rows are over the limit of {MAX_DISTINCT_ROWS:,}: "
+                "use fewer rows, columns or levels"
+            )
         width = 4 if self.attributes <= 32 else 8 * -(-self.attributes // 64)
         later = rows[:, 0].searchsorted(rows[:, 0], side="right")
         pairs = int((len(rows) - later).sum())
@@ -41,7 +47,7 @@ class Discernibility:
                 "use fewer rows, columns or levels"
             )
         entries = np.empty(pairs, f"u{width}" if width <= 8 else f"V{width}")
-        cells = np.zeros((len(rows), 8 * width), np.int16)
+        cells = np.zeros((len(rows), 8 * width), np.min_scalar_type(-rows.max() - 2))
         cells[:, : self.attributes] = rows[:, 1:]
         known = np.packbits(cells != UNKNOWN, axis=1, bitorder="little").ravel()
         done = 0

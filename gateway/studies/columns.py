@@ -1,5 +1,6 @@
 """Finding a table's columns by the names that the user gives, and reading them as numbers."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,6 +12,7 @@ from gateway.sources.files import Table
 
 Cell = float | str | None
 LARGEST_NUMBER = 1e30
+_REMARKS = re.compile(r"remarks?|notes?|comments?|备注|说明", re.IGNORECASE)
 
 
 class Columns(dict[str, list[Cell]]):
@@ -30,6 +32,15 @@ class Columns(dict[str, list[Cell]]):
         if found is None:
             raise InputError(f"no column is headed {name!r}; {did_you_mean(name, headings)}")
         return found
+
+    def holds_remarks(self, name: str) -> bool:
+        return bool(_REMARKS.fullmatch(name)) and not self.holds_numbers(name)
+
+    def target(self, name: str | None) -> str:
+        """The column named, or else the last one that is not for remarks."""
+        if name:
+            return self.find(name)
+        return max(reversed(self), key=lambda heading: not self.holds_remarks(heading))
 
     def find_all(self, lists: Sequence[str]) -> list[str]:
         """The headings in an option that may be repeated, or list several with commas."""

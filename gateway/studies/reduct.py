@@ -58,7 +58,7 @@ def reduce_table(
     min_coverage: float = 0.0,
     matrix: bool = False,
 ) -> Reduction:
-    decision = columns.find(decision) if decision else list(columns)[-1]
+    decision = columns.target(decision)
     names, left_out = _conditions(columns, decision, factors, ignore)
     outcome = levelled(columns, decision, way, bins)
     _check_decision(decision, outcome.levels)
@@ -107,9 +107,9 @@ def _conditions(
     chosen, unwanted = columns.find_all(factors), {decision, *columns.find_all(ignore)}
     names = [name for name in columns if name not in unwanted and (not chosen or name in chosen)]
     left_out = {
-        name: "it only names the rows (to use it, list it in --factors)"
+        name: "it holds labels or remarks (to use it, list it in --factors)"
         for name in names
-        if not chosen and names_the_rows(columns, name)
+        if not chosen and (names_the_rows(columns, name) or columns.holds_remarks(name))
     }
     names = [name for name in names if name not in left_out]
     if not names:

@@ -33,7 +33,7 @@ def yearly_table(
 ) -> YearlyTable:
     headed = (name for name in columns if name.casefold() in _YEAR_HEADINGS)
     year = columns.find(year) if year else next(headed, next(iter(columns)))
-    target = columns.find(target) if target else list(columns)[-1]
+    target = columns.target(target)
     if target == year or not columns.holds_numbers(target):
         raise InputError(
             f"the column {target!r} does not hold yields to forecast; put the year first and the "

@@ -161,7 +161,11 @@ def main():
     parser.add_argument("file", nargs="?", type=Path, help="a tidy CSV; made-up data without it")
     parser.add_argument("--rows", type=int, nargs="+", default=[572, 20_000])
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--budget", type=float, default=1, help="the share of iterations to run")
     args = parser.parse_args()
+    for name, search in SEARCHES.items():
+        if search:
+            SEARCHES[name] = replace(search, iterations=round(args.budget * search.iterations))
     sets = [examples_from(args.file, rows) for rows in args.rows]
     print("  rows method       CPU s    RMSE  peer        CPU s    RMSE  faster")
     # pyswarms writes a log into the working directory.

@@ -68,9 +68,12 @@ def test_a_rule_drops_the_conditions_it_does_not_need():
     assert {rule.conditions for rule in found} == {((0, 1),), ((1, 1),), ((0, 0), (1, 0))}
 
 
-def test_too_many_pairs_are_refused():
-    table = np.random.default_rng(0).integers(9, size=(20_000, 8))
-    with pytest.raises(ValueError, match="fewer rows"):
+@pytest.mark.parametrize(
+    ("rows", "message"), [(20_000, "pairs of rows"), (31_000, "distinct rows")]
+)
+def test_too_large_a_table_is_refused(rows, message):
+    table = np.random.default_rng(0).integers(9, size=(rows, 8))
+    with pytest.raises(ValueError, match=message):
         rough.Discernibility(table, table[:, 0])
 
 

@@ -103,7 +103,7 @@ def _reading_rows(recording: Recording, choice: Choice) -> Rows:
 
 def _table_rows(columns: Columns, choice: Choice) -> Rows:
     """Any table's columns by heading, taking the order of its rows for that of time."""
-    target = columns.find(choice.target) if choice.target else list(columns)[-1]
+    target = columns.target(choice.target)
     inputs = columns.find_all(choice.inputs)
     offered = inputs or [name for name in columns if columns.holds_numbers(name)]
     numbers = {name: columns.numbers(name) for name in [target, *offered]}

@@ -43,6 +43,11 @@ def test_columns_can_be_chosen(study):
     assert not result["consistent"]
 
 
+def test_a_last_column_of_remarks_is_not_the_decision(study):
+    result = study.json("reduct", ["a,d,Notes", "x,1,checked", "y,2,", "y,2,late"])
+    assert (result["decision"], result["columns"]) == ("d", ["a"])
+
+
 def test_blanks_tell_no_rows_apart(study):
     result = study.json("reduct", ["a,b,d", "x,p,1", ",q,2", "x,q,"])
     assert (result["reduct"], result["rows"]) == (["b"], 2)
