@@ -1,18 +1,36 @@
 """Lays out a quantity's past and forecast as SVG paths on a square that the page stretches."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from datetime import datetime, tzinfo
-from itertools import groupby
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from gateway.alarms.messages import Limit
 from gateway.records import Forecast, Origin, Sample
 from gateway.times import DAY, HOUR, STEP
 
 SIDE = 1000
+#: Over a longer time, each quarter-hour's range is too narrow to see.
+_SPREAD_SHOWN_S = 4 * DAY
 
-Point = tuple[float, float]
+Array = NDArray[np.float64]
+
+
+class Trace(NamedTuple):
+    """One quantity's samples as columns, which take a tenth of the memory of the samples."""
+
+    time: Array
+    value: Array
+    raw: Array
+    minimum: Array
+    maximum: Array
+    #: 1 or 0.
+    measured: Array
 
 
 class Tick(NamedTuple):
@@ -21,82 +39,75 @@ class Tick(NamedTuple):
     label: str
 
 
+def traces(samples: Iterable[Sample]) -> dict[str, Trace]:
+    """By quantity, for those that have a value."""
+    rows: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
+    for s in samples:
+        measured = s.origin is Origin.MEASURED
+        rows[s.quantity].fromlist([s.time, s.value, s.measured, s.minimum, s.maximum, measured])
+    found = {
+        name: Trace(*np.reshape(row, (-1, len(Trace._fields))).T) for name, row in rows.items()
+    }
+    return {name: trace for name, trace in found.items() if np.isfinite(trace.value).any()}
+
+
 class Chart:
+    """Keeps the paths and not the samples, so it is cheap to hold on to."""
+
     def __init__(
         self,
         quantity: str,
-        samples: Iterable[Sample],
+        trace: Trace,
         forecast: Forecast | None,
         limits: Iterable[Limit],
         start: float,
         now: float,
     ) -> None:
         self.quantity = quantity
-        self.samples = [
-            sample
-            for sample in samples
-            if sample.quantity == quantity and start <= sample.time <= now
-        ]
-        self.ahead = _ahead(forecast, quantity, now)
+        times, p10, p50, p90 = _ahead(forecast, quantity, now)
         self.start = start
         self.now = now
-        self.end = self.ahead[-1][0] if self.ahead else now
-
-        values = [sample.value for sample in self.samples if math.isfinite(sample.value)]
-        values += [value for _, *band in self.ahead for value in band]
-        self.empty = not values
+        self.end = max(times, default=now)
         own_limits = [limit for limit in limits if limit.quantity == quantity]
-        self.low, self.high = _extent(values or [0.0], own_limits, from_zero=quantity == "do")
+        values = np.concatenate([trace.value, p10, p90])
+        self.low, self.high = _extent(values, own_limits, from_zero=quantity == "do")
         self.limits = [limit for limit in own_limits if self.low < limit.value < self.high]
 
-    def x(self, time: float) -> float:
-        """In percent from the left."""
-        return round(100 * (time - self.start) / (self.end - self.start), 2)
+        self.median = _path(self._points(times, p50))
+        self.band = _path(self._points(times, p90) + self._points(times, p10)[::-1])
+        self._draw_past(trace)
 
-    def y(self, value: float) -> float:
-        """In percent from the top. A wild value sits on the edge, and does not flatten the rest."""
-        return round(min(max(100 * (self.high - value) / (self.high - self.low), 0), 100), 2)
+    def _draw_past(self, trace: Trace) -> None:
+        known, measured = np.isfinite(trace.value), trace.measured == 1
+        adjacent = (np.diff(trace.time) == STEP) & known[:-1] & known[1:]
+        solid = adjacent & measured[:-1] & measured[1:]
+        points = self._points(trace.time, np.nan_to_num(trace.value))
+        self.measured = _strokes(points, known & measured, solid)
+        self.imputed = _strokes(points, known & ~measured, adjacent & ~solid)
 
-    @property
-    def measured(self) -> str:
-        return "".join(self._line(run) for run in self._runs(Origin.MEASURED))
+        # What the probe said, wherever something else stands in its place.
+        rejected = ~measured & np.isfinite(trace.raw)
+        dots = self._points(trace.time[rejected], trace.raw[rejected])
+        self.rejected = "".join(_path([dot]) for dot in dots)
 
-    @property
-    def imputed(self) -> str:
-        """Each stretch is joined to the measurements on either side of it."""
-        values = {sample.time: sample.value for sample in self.samples}
-        lines = []
-        for run in self._runs(Origin.IMPUTED):
-            before, after = int(run[0][0]) - STEP, int(run[-1][0]) + STEP
-            left, right = ((time, values.get(time, math.nan)) for time in (before, after))
-            joined = [left, *run, right]
-            lines.append(self._line([point for point in joined if math.isfinite(point[1])]))
-        return "".join(lines)
-
-    @property
-    def rejected(self) -> str:
-        """A dot for what the probe said wherever something else stands in its place."""
-        return "".join(
-            self._line([(sample.time, sample.measured)])
-            for sample in self.samples
-            if sample.origin != Origin.MEASURED and math.isfinite(sample.measured)
+        # A mean would hide a short dip, so the lowest and highest readings are drawn too.
+        wide = (
+            measured & (trace.minimum < trace.maximum) & (self.now - self.start < _SPREAD_SHOWN_S)
         )
+        ends = (self._points(trace.time[wide], end[wide]) for end in (trace.minimum, trace.maximum))
+        self.spread = "".join(map(_path, zip(*ends, strict=True)))
 
-    @property
-    def spread(self) -> str:
-        """From the lowest to the highest reading of each quarter-hour, which a mean would hide."""
-        known = [s for s in self.samples if s.origin == Origin.MEASURED and s.minimum < s.maximum]
-        return "".join(self._line([(s.time, s.minimum), (s.time, s.maximum)]) for s in known)
+        lows = zip(trace.minimum[measured].tolist(), trace.time[measured].tolist(), strict=True)
+        #: The lowest reading that was believed, and its sample's time.
+        self.lowest = min(lows, default=None)
 
-    @property
-    def band(self) -> str:
-        upper = [(time, high) for time, _, _, high in self.ahead]
-        lower = [(time, low) for time, low, _, _ in reversed(self.ahead)]
-        return self._line(upper + lower)
+    def x(self, time: float | Array) -> Array:
+        """In percent from the left."""
+        return np.round(np.interp(time, (self.start, self.end), (0, 100)), 2)
 
-    @property
-    def median(self) -> str:
-        return self._line([(time, middle) for time, _, middle, _ in self.ahead])
+    def y(self, value: float | Array) -> Array:
+        """In percent from the top. A wild value sits on the edge, and does not flatten the rest."""
+        return np.round(np.interp(value, (self.low, self.high), (100, 0)), 2)
 
     def value_ticks(self) -> list[Tick]:
         rough = (self.high - self.low) / 5
@@ -104,52 +115,53 @@ class Chart:
         step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
         decimals = max(0, -math.floor(math.log10(step) + 1e-9))
         steps = range(math.ceil(self.low / step), math.floor(self.high / step) + 1)
-        return [Tick(self.y(n * step), f"{n * step:.{decimals}f}") for n in steps]
+        return [Tick(float(self.y(n * step)), f"{n * step:.{decimals}f}") for n in steps]
 
     def time_ticks(self, zone: tzinfo) -> list[Tick]:
         """On the local clock's round hours, few enough for a phone."""
         length = self.end - self.start
         hours = next((n for n in (6, 12, 24, 48) if length <= 6.2 * n * HOUR), 7 * 24)
+        first, last = (datetime.fromtimestamp(t, zone).toordinal() for t in (self.start, self.end))
         ticks = []
-        for time in range(math.ceil(self.start / STEP) * STEP, int(self.end), STEP):
-            local = datetime.fromtimestamp(time, zone)
-            if local.minute == 0 and (local.toordinal() * 24 + local.hour) % hours == 0:
+        for count in range(math.ceil(24 * first / hours) * hours, 24 * (last + 1), hours):
+            local = datetime.fromordinal(count // 24).replace(hour=count % 24, tzinfo=zone)
+            if self.start <= local.timestamp() < self.end:
                 form = "%H:%M" if local.hour else "%a" if length < 7 * DAY else "%-d %b"
-                ticks.append(Tick(self.x(time), local.strftime(form)))
+                ticks.append(Tick(float(self.x(local.timestamp())), local.strftime(form)))
         return ticks
 
-    def _runs(self, origin: Origin) -> Iterator[list[Point]]:
-        """Unbroken stretches: no line may cross a gap."""
-        chosen = (s for s in self.samples if s.origin == origin and math.isfinite(s.value))
-        for _, run in groupby(enumerate(chosen), lambda pair: pair[1].time - pair[0] * STEP):
-            yield [(sample.time, sample.value) for _, sample in run]
-
-    def _line(self, points: Sequence[Point]) -> str:
-        """Ends with a stroke of no length, so that a lone point shows as a dot."""
-        scale = SIDE / 100
-        pairs = (
-            f"{self.x(time) * scale:.0f},{self.y(value) * scale:.0f}" for time, value in points
+    def _points(self, times: Array, values: Array) -> list[str]:
+        xs, ys = (
+            np.rint(p * SIDE / 100).astype(int).tolist() for p in (self.x(times), self.y(values))
         )
-        return f"M{' '.join(pairs)}h0" if points else ""
+        return [f"{x},{y}" for x, y in zip(xs, ys, strict=True)]
 
 
-def _ahead(
-    forecast: Forecast | None, quantity: str, now: float
-) -> list[tuple[int, float, float, float]]:
-    """Times with p10, p50 and p90. An expired forecast must not pass for tonight's."""
+def _path(points: Sequence[str]) -> str:
+    """Ends with a stroke of no length, so that a lone point shows as a dot."""
+    return f"M{' '.join(points)}h0" if points else ""
+
+
+def _strokes(points: list[str], chosen: NDArray[np.bool_], joined: NDArray[np.bool_]) -> str:
+    """The chosen points, and a line from each point that is `joined` to the next."""
+    to_previous, to_next = np.append(False, joined), np.append(joined, False)
+    drawn = chosen | to_previous | to_next
+    spans = zip(np.flatnonzero(drawn & ~to_previous), np.flatnonzero(drawn & ~to_next), strict=True)
+    return "".join(_path(points[first : last + 1]) for first, last in spans)
+
+
+def _ahead(forecast: Forecast | None, quantity: str, now: float) -> Array:
+    """Rows of times, p10, p50 and p90. An expired forecast must not pass for tonight's."""
     if forecast is None or now >= forecast.expires or quantity not in forecast.bands:
-        return []
-    rows = [
-        (forecast.based_on + STEP * step, low, middle, high)
-        for step, (low, middle, high) in enumerate(forecast.bands[quantity].T.tolist(), 1)
-        if math.isfinite(low + middle + high)
-    ]
-    return rows if rows and rows[-1][0] > now else []
+        return np.empty((4, 0))
+    band = forecast.bands[quantity]
+    rows = np.vstack([forecast.based_on + STEP * np.arange(1, band.shape[1] + 1), band])
+    return rows.compress(np.isfinite(rows).all(axis=0), axis=1)
 
 
-def _extent(values: list[float], limits: list[Limit], from_zero: bool) -> tuple[float, float]:
+def _extent(values: Array, limits: list[Limit], from_zero: bool) -> tuple[float, float]:
     """Room for the values, and for the limits that are near enough to matter."""
-    low, high = min(values), max(values)
+    low, high = float(np.nanmin(values)), float(np.nanmax(values))
     reach = max(high - low, abs(high) * 0.02, 0.01)
     near = [
         limit.value

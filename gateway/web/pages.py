@@ -1,35 +1,32 @@
 """The farm's page and each station's. Both are whole without JavaScript."""
 
 import logging
-from collections.abc import Callable, Iterable
-from functools import lru_cache
+from collections.abc import Callable
 from itertools import chain, islice
 from typing import TypeVar
 from urllib.parse import quote
 
 import msgspec
-from flask import Blueprint, Response, flash, redirect, render_template, request
+from flask import Blueprint, Response, flash, g, redirect, render_template, request
 from flask.typing import ResponseReturnValue
+from werkzeug.local import LocalProxy
 
 from gateway.alarms.messages import GATEWAY, Command, FarmStatus, StationStatus
 from gateway.config import Config
 from gateway.errors import InputError
 from gateway.ports import Console
-from gateway.records import Sample
 from gateway.sinks.spreadsheet import csv_lines
 from gateway.times import DAY, HOUR, MINUTE
 from gateway.web import words
 from gateway.web.api import HISTORY_LENGTH, carry_out, station_status, whole_number
-from gateway.web.charts import Chart
+from gateway.web.charts import Chart, traces
 
 #: Stations beyond this many, which are those least at risk, get a line instead of a card.
 MAX_CARDS = 24
 MAX_CHART_DAYS = 31
 MAX_DOWNLOAD_DAYS = 366
-#: How long the samples behind a card's sketch are kept before they are read again.
-_SKETCH_S = 3 * MINUTE
 
-Row = TypeVar("Row")
+Result = TypeVar("Result")
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +34,10 @@ log = logging.getLogger(__name__)
 def blueprint(config: Config, console: Console) -> Blueprint:
     views = _Views(config, console)
     pages = Blueprint("pages", __name__)
+    # Macros that took these from the page's context would tie it into a cycle, and every page
+    # would stay in memory until the collector's next full pass.
+    shared = {"say": LocalProxy(lambda: g.say), "words": words}
+    pages.record_once(lambda setup: setup.app.jinja_env.globals.update(shared))
     pages.add_url_rule("/", view_func=views.farm)
     pages.add_url_rule("/stations/<name>", view_func=views.station)
     pages.add_url_rule("/stations/<name>/samples.csv", view_func=views.download)
@@ -51,17 +52,18 @@ class _Views:
         self._console = console
         self._zone = config.timezone
         self._quantities = config.quantities
-        self._recent = lru_cache(2 * MAX_CARDS)(self._read_recent)
+        self._drawn: dict[object, tuple[object, list[Chart]]] = {}
 
     def farm(self) -> str:
         farm = self._console.status()
+        say = self._words(farm.time)
         sought = request.args.get("find", "").strip()
         found = [each for each in farm.stations if sought.casefold() in each.name.casefold()]
         return self._render(
             "farm.html",
             farm,
             cards=[(each, self._sketch(each, farm.time)) for each in found[:MAX_CARDS]],
-            rest=found[MAX_CARDS:],
+            rest=[_line(each, say) for each in found[MAX_CARDS:]],
             sought=sought,
             searchable=len(farm.stations) > MAX_CARDS,
         )
@@ -70,19 +72,12 @@ class _Views:
         farm = self._console.status()
         station = station_status(farm, name)
         days = whole_number("days", 1, MAX_CHART_DAYS)
-        start = farm.time - days * DAY
-        forecast = self._console.forecast(name)
-        samples = _stored(lambda: self._console.samples(name, start, farm.time)) or []
-        charts = (
-            Chart(quantity, samples, forecast, station.limits, start, farm.time)
-            for quantity in self._words(farm.time).in_order(s.quantity for s in samples)
-        )
         return self._render(
             "station.html",
             farm,
             station=station,
             days=days,
-            charts=[chart for chart in charts if not chart.empty],
+            charts=self._charts(station, days * DAY, farm.time),
             history=_stored(lambda: self._console.alarm_history(name, HISTORY_LENGTH)),
             record=self._console.record(name),
         )
@@ -120,29 +115,57 @@ class _Views:
 
     def _sketch(self, station: StationStatus, now: float) -> Chart | None:
         """Twelve hours either side of now."""
-        if (quantity := self._words(now).main_quantity(station)) is None:
-            return None
-        samples = self._recent(station.name, quantity, now // _SKETCH_S * _SKETCH_S)
-        forecast = self._console.forecast(station.name)
-        chart = Chart(quantity, samples, forecast, station.limits, now - 12 * HOUR, now)
-        return None if chart.empty else chart
+        quantity = self._words(now).main_quantity(station)
+        charts = self._charts(station, 12 * HOUR, now, quantity) if quantity else []
+        return charts[0] if charts else None
 
-    def _read_recent(self, name: str, quantity: str, now: float) -> list[Sample]:
-        samples = _stored(lambda: self._console.samples(name, now - 12 * HOUR, now)) or []
-        return [sample for sample in samples if sample.quantity == quantity]
+    def _charts(
+        self, station: StationStatus, span_s: float, now: float, only: str | None = None
+    ) -> list[Chart]:
+        """An open page asks every few seconds, so they are drawn again only once a minute."""
+        forecast = self._console.forecast(station.name)
+        key, edition = (station.name, span_s, only), (now // MINUTE, forecast and forecast.based_on)
+        drawn_for, charts = self._drawn.get(key, (None, []))
+        if drawn_for != edition:
+            samples = self._console.samples
+            found = _stored(lambda: traces(samples(station.name, now - span_s, now))) or {}
+            charts = [
+                Chart(name, found[name], forecast, station.limits, now - span_s, now)
+                for name in self._words(now).in_order(found)
+                if only in (None, name)
+            ]
+            if len(self._drawn) >= 2 * MAX_CARDS:
+                self._drawn.clear()
+            self._drawn[key] = edition, charts
+        return charts
 
     def _words(self, now: float) -> words.Words:
         return words.Words(now, self._zone, self._quantities)
 
     def _render(self, template: str, farm: FarmStatus, **context: object) -> str:
-        say = self._words(farm.time)
-        return render_template(template, farm=farm, say=say, words=words, **context)
+        g.say = self._words(farm.time)
+        return render_template(template, farm=farm, say=g.say, **context)
 
 
-def _stored(read: Callable[[], Iterable[Row]]) -> list[Row] | None:
+def _line(station: StationStatus, say: words.Words) -> tuple[object, ...]:
+    """Worded here, because a template takes three times as long over a thousand of them."""
+    name, risk = say.main_quantity(station), station.risk
+    return (
+        quote(station.name),
+        station.name,
+        words.severity(station.alarms),
+        [f"{alarm.message} ({say.state(alarm)})" for alarm in words.worth_showing(station.alarms)],
+        say.amount(name, station.values[name]) if name else "–",
+        say.number("do", risk.minimum[1] if risk else None),
+        say.age(station.heard),
+        say.is_old(station),
+    )
+
+
+def _stored(read: Callable[[], Result]) -> Result | None:
     """A dead disk has its own alarm. It may cost the page its history, but not its buttons."""
     try:
-        return list(read())
+        return read()
     except Exception:
         log.debug("the page cannot read the store", exc_info=True)
         return None

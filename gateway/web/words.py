@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from datetime import datetime, tzinfo
+from itertools import chain
 
 from gateway.alarms.messages import AeratorStatus, Alarm, FarmStatus, Level, State, StationStatus
 from gateway.quantities import Quantities, Quantity
@@ -15,7 +16,8 @@ _STEADY = 0.1
 _MAIN_QUANTITIES = ("do", "soil_moisture")
 _STATES = {
     State.UNACKNOWLEDGED: "not acknowledged",
-    State.CLEARED_UNACKNOWLEDGED: "over, not acknowledged",
+    State.CLEARED_UNACKNOWLEDGED: "not acknowledged",
+    State.SUPPRESSED: "covered by another alarm",
     State.OUT_OF_SERVICE: "in service mode",
 }
 
@@ -27,6 +29,7 @@ class Words:
         self.now = now
         self.zone = zone
         self._quantities = quantities
+        self._order = dict.fromkeys((*_MAIN_QUANTITIES, *quantities))
 
     def clock(self, time: float) -> str:
         """As short as it can be without doubt about the day."""
@@ -53,16 +56,10 @@ class Words:
     def in_order(self, names: Iterable[str]) -> list[str]:
         """The quantity that matters most comes first."""
         names = set(names)
-        return list(
-            dict.fromkeys(
-                name
-                for name in (*_MAIN_QUANTITIES, *self._quantities, *sorted(names))
-                if name in names
-            )
-        )
+        return [name for name in self._order if name in names] + sorted(names - set(self._order))
 
     def main_quantity(self, station: StationStatus) -> str | None:
-        return next(iter(self.in_order(station.values)), None)
+        return next((name for name in self._order if name in station.values), None)
 
     def number(self, name: str, value: float | None, finer: int = 0) -> str:
         if value is None or not math.isfinite(value):
@@ -95,7 +92,7 @@ def trend(per_hour: float | None) -> str:
         return ""
     if abs(per_hour) < _STEADY:
         return "→ steady"
-    return f"{'↗ rising' if per_hour > 0 else '↘ falling'} {abs(per_hour):.1f}/h"
+    return f"{'↑ rising' if per_hour > 0 else '↓ falling'} {abs(per_hour):.1f}/h"
 
 
 def aerator_state(aerator: AeratorStatus) -> str:
@@ -120,8 +117,13 @@ def severity(alarms: Iterable[Alarm]) -> str:
     return Level.CRITICAL if Level.CRITICAL in levels else Level.WARNING if levels else "none"
 
 
+def worth_showing(alarms: Iterable[Alarm]) -> list[Alarm]:
+    """A forecast of low oxygen says nothing once the oxygen is low."""
+    return [a for a in alarms if (a.name, a.state) != ("low_do_forecast", State.SUPPRESSED)]
+
+
 def all_alarms(farm: FarmStatus) -> list[Alarm]:
-    return [*farm.alarms, *(alarm for station in farm.stations for alarm in station.alarms)]
+    return worth_showing(chain(farm.alarms, *(station.alarms for station in farm.stations)))
 
 
 def headline(farm: FarmStatus) -> str:

@@ -2,8 +2,9 @@
 "use strict";
 
 const REFRESH_MS = 5000;
-const TIMEOUT_MS = 8000;
-const LOST_AFTER_MS = 15000;
+const SLOWEST_REFRESH_MS = 20000;
+const TIMEOUT_MS = 12000;
+const LOST_AFTER_MS = SLOWEST_REFRESH_MS + TIMEOUT_MS;
 
 let lastContact = Date.now();
 let newestRequest = 0;
@@ -66,9 +67,12 @@ async function refresh() {
   await load().catch(() => setLost(true));
 }
 
+// A large farm on a small gateway is asked less often, to leave it time for its real work.
 async function keepCurrent() {
+  const began = Date.now();
   await refresh();
-  setTimeout(keepCurrent, document.hidden ? 6 * REFRESH_MS : REFRESH_MS);
+  const wait = document.hidden ? Infinity : Math.max(REFRESH_MS, 20 * (Date.now() - began));
+  setTimeout(keepCurrent, Math.min(wait, SLOWEST_REFRESH_MS));
 }
 
 document.addEventListener("submit", async (event) => {

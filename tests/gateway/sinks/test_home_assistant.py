@@ -48,15 +48,16 @@ def test_units_are_spelt_as_home_assistant_wants_and_soil_has_no_oxygen_alarm():
 
 def test_every_entity_finds_its_state_in_what_a_real_daemon_publishes(tmp_path, mosquitto):
     config = write_config(tmp_path, "home_assistant = true\n[stations.pond]", mosquitto)
-    clock = SharedClock(tmp_path / "clock", JUNE + 60)
-    with running(config, clock):
+    clock = SharedClock(tmp_path / "clock", JUNE - 60)
+    with running(config, clock) as daemon:
         logger = wait_until_online(mosquitto)
         past = [{"time": JUNE - n * STEP, "do": 2.5 + n % 7 / 100} for n in range(200)]
         logger.publish("pondwatch/farm/pond/reading", past)
+        eventually(lambda: daemon.console.counters()["readings"] == len(past))
+        clock.set(JUNE + 60)
         house = mosquitto.client("#")
 
         def states():
-            clock.set(min(clock.now() + 0.1, JUNE + 600))
             latest = {message.topic: message.payload for message in list(house.messages)}
             found = [json.loads(m) for topic, m in latest.items() if topic.endswith("/config")]
             return {

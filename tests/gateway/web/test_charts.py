@@ -3,12 +3,12 @@ import re
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from gateway.records import Flag, Origin, Sample
 from gateway.times import DAY, HOUR, STEP
-from gateway.web.charts import SIDE, Chart
+from gateway.web.charts import SIDE, Chart, traces
 from tests.gateway.web.staged import LIMITS, NOW, STAMP, StagedConsole
 
 
@@ -18,7 +18,7 @@ def sample(steps_ago, value, origin=Origin.MEASURED, quantity="do"):
 
 
 def chart(samples, forecast=None, now=NOW, quantity="do"):
-    return Chart(quantity, samples, forecast, LIMITS, now - DAY, now)
+    return Chart(quantity, traces(samples)[quantity], forecast, LIMITS, now - DAY, now)
 
 
 def test_the_measured_line_breaks_at_a_repair_and_at_a_gap():
@@ -42,7 +42,7 @@ def test_oxygen_is_always_shown_against_zero_and_its_limits():
 def test_ticks_follow_the_local_clock_through_a_change_of_time():
     berlin = ZoneInfo("Europe/Berlin")
     noon = datetime(2026, 10, 25, 13, tzinfo=berlin).timestamp()
-    ticks = chart([], now=noon).time_ticks(berlin)
+    ticks = chart([sample(0, 5)], now=noon).time_ticks(berlin)
     assert [tick.label for tick in ticks] == ["18:00", "Sun", "06:00", "12:00"]
     assert math.isclose(ticks[2].at - ticks[1].at, 100 * 7 * HOUR / DAY, abs_tol=0.02)
 
@@ -54,6 +54,7 @@ def test_ticks_follow_the_local_clock_through_a_change_of_time():
     ),
 )
 def test_any_series_stays_on_the_canvas_with_a_few_ticks(quantity, series):
+    assume(any(math.isfinite(value) for value, _ in series))
     drawn = chart(
         [
             sample(9 - n, abs(value) if quantity == "do" else value, origin, quantity)

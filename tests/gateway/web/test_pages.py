@@ -1,4 +1,5 @@
 import csv
+import gc
 import gzip
 import html
 import re
@@ -8,6 +9,7 @@ from urllib.parse import quote
 import pytest
 
 from gateway.alarms.messages import State
+from gateway.web.words import Words
 from tests.gateway.web.staged import AWKWARD, alarm, pond
 
 
@@ -18,9 +20,9 @@ def words_of(answer):
 
 def test_the_served_page_holds_all_that_the_night_needs_in_local_time(site):
     assert (
-        "north just now Dissolved oxygen 1.8 mg/L ↘ falling 0.4/h "
+        "north just now Dissolved oxygen 1.8 mg/L ↓ falling 0.4/h "
         "Lowest in next 12 h 1.2 at 06:00 likely 0.7 to 1.9 "
-        "Over 95% chance of going below 3 paddle: running "
+        "paddle: running "
         "critical DO is 1.8 mg/L, below 2 since 02:40 · not acknowledged"
     ) in words_of(site.ask("/"))
 
@@ -35,7 +37,7 @@ def test_a_quiet_farm_is_not_called_safe(site):
     site.console.stations = [pond("south", chance=0.0)]
     page = words_of(site.ask("/"))
     assert "No alarms now" in page
-    assert "Under 5% chance" in page
+    assert "Under 5% chance of going below 3" in page
     assert not re.search(r"(?i)\b(safe|ok|fine|good|healthy)\b", page)
 
 
@@ -88,3 +90,19 @@ def test_the_download_is_a_csv_file_in_local_time(site):
     assert len(rows) == 7 * 96
     assert (rows[-1]["time"], rows[-1]["station"]) == ("2026-07-14T03:00:00+05:30", AWKWARD)
     assert answer.headers["Content-Disposition"].endswith(f"{quote(AWKWARD, safe='')}.csv")
+
+
+@pytest.mark.parametrize("path", ["/", "/stations/north", "/gateway"])
+def test_a_page_is_freed_at_once_without_the_collector(site, path):
+    def held():
+        return sum(isinstance(each, Words) for each in gc.get_objects())
+
+    site.ask(path)
+    gc.disable()
+    try:
+        before = held()
+        for _ in range(20):
+            site.ask(path)
+        assert held() < before + 5
+    finally:
+        gc.enable()
