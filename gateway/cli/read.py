@@ -93,5 +93,5 @@ def read(
             click.echo(f"{name:<14} {amount(value.number, quantity):<14} {note}".rstrip())
         elif note:
             click.echo(f"{name}: {note}", err=True)
-    if driver.profile.caution:
-        click.echo(f"Note: {driver.profile.caution}.", err=True)
+    for caution in driver.cautions():
+        click.echo(f"Note: {caution}.", err=True)

@@ -138,7 +138,7 @@ class Bus(Worker):
         started, driver = time.monotonic(), probe.driver
         driver.target = driver.target._replace(attempts=1 if probe.failures else 2)
         try:
-            if values := driver.poll(self._clock.elapsed()):
+            if values := driver.poll(self._clock.elapsed(), self._clock.now()):
                 numbers = {name: value.number for name, value in values.items()}
                 reading = Reading(probe.station, self._clock.now(), numbers, probe.source)
                 self._intake.take([reading])

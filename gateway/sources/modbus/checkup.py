@@ -88,8 +88,7 @@ def _check_bus(
                     )
                 else:
                     yield from _try(what, driver, catalog)
-                if driver.profile.caution:
-                    yield what, None, driver.profile.caution
+                yield from ((what, None, caution) for caution in driver.cautions())
     except InputError as error:
         yield port, False, str(error)
 

@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 
 from gateway.config.load import did_you_mean
@@ -11,9 +12,10 @@ from gateway.errors import InputError
 from gateway.sources.modbus.catalog import Catalog
 from gateway.sources.modbus.decoder import Value, listed_codes
 from gateway.sources.modbus.errors import BusError, NoDataError, NoReplyError, RefusedError
+from gateway.sources.modbus.freshness import Freshness
 from gateway.sources.modbus.links import Line, Link
 from gateway.sources.modbus.master import Master, Target
-from gateway.sources.modbus.profile import Registers, Slots, Write
+from gateway.sources.modbus.profile import Registers, Write
 from gateway.times import HOUR, MINUTE
 
 log = logging.getLogger(__name__)
@@ -48,38 +50,50 @@ class Driver:
         self._adjustments = {name.lower(): change for name, change in probe.channels.items()}
         self._check_settings(catalog)
         self._fitted: set[str] = set()
-        self._sample: Registers = {}
-        self._sampled = self._triggered = self._wiped = self._answered = -math.inf
+        self._freshness = profile.slots and Freshness(profile, profile.slots)
+        self._triggered = self._wiped = self._answered = -math.inf
 
-    def poll(self, now: float) -> dict[str, Value]:
-        """Empty if the sonde has taken no new sample. Raises BusError."""
+    def poll(self, now: float, wall_time: float | None = None) -> dict[str, Value]:
+        """Empty if a sonde has taken no new sample. Raises BusError.
+
+        Given `wall_time`, a first sample with an old date is not new either.
+        """
         registers = self._fetch()
-        if slots := self.profile.slots:
-            if self._given_our_codes(slots, registers) or self._changed_status(slots, registers):
-                registers = self._fetch()
-            if self._is_repeat(slots, registers, now):
-                return {}
+        # A sample taken between two requests can pair the old 0 with a new "good": so read again.
+        if self._given_our_codes(registers) or (
+            self._freshness and self._freshness.statuses_differ(registers)
+        ):
+            registers = self._fetch()
         values = self._adjusted(self._decoder.decode(registers))
         if not values:
-            self._sample = {}
             raise NoDataError(f"{self._who} lists no parameter that is recorded; check its set-up")
+        if self._freshness and not self._freshness.is_new(registers, now, wall_time):
+            self._check_not_stale(now - self._freshness.changed, now)
+            return {}
         return values
 
     def tend(self, now: float) -> None:
         """After a poll: ask for a new sample if the last one was old, and wipe when it is time."""
         sampling, minutes = self.profile.sampling, self._probe.wipe_minutes
-        try:
-            if sampling and now - max(self._sampled, self._triggered) >= _TRIGGER_INTERVAL_S:
-                self._triggered = now
+        sampled = self._freshness.changed if self._freshness else -math.inf
+        if sampling and now - max(sampled, self._triggered) >= _TRIGGER_INTERVAL_S:
+            self._triggered = now
+            # If it never samples, the stale data says so.
+            with suppress(BusError):
                 self._command(sampling.trigger)
-        except BusError as error:
-            log.debug("no sample was triggered: %s", error)
-        try:
-            if minutes and now - self._wiped >= minutes * MINUTE:
-                self._wiped = now
+        if minutes and now - self._wiped >= minutes * MINUTE:
+            self._wiped = now
+            try:
                 self.wipe()
-        except BusError as error:
-            log.warning("the wiper did not start: %s", error)
+            except BusError as error:
+                log.warning("the wiper did not start: %s", error)
+
+    def cautions(self) -> Iterator[str]:
+        """What someone who is looking at the last poll should know."""
+        if self.profile.caution:
+            yield self.profile.caution
+        if stamp := self._freshness and self._freshness.old_stamp(time.time()):
+            yield f"the sample is dated {stamp}, so it is stale or the sonde's clock is wrong"
 
     def wipe(self) -> None:
         self._command(self._wiper())
@@ -115,32 +129,20 @@ class Driver:
                 self._master.read(brief, self.profile.function, wake.address, 1)
             time.sleep(wake.wait_seconds)
 
-    def _given_our_codes(self, slots: Slots, registers: Registers) -> bool:
-        wanting = bool(slots.ask_for) and listed_codes(slots, registers) != list(slots.ask_for)
-        if wanting:
-            self._master.write_block(self.target, slots.codes, [*slots.ask_for, 0])
-        return wanting
-
-    def _changed_status(self, slots: Slots, registers: Registers) -> bool:
-        """If so, a new sample may have come between the requests, and paired a 0 with "good"."""
-        statuses = range(slots.statuses, slots.statuses + slots.count)
-        return bool(self._sample) and any(registers[n] != self._sample[n] for n in statuses)
-
-    def _is_repeat(self, slots: Slots, registers: Registers, now: float) -> bool:
-        """The sonde's time zone is unknown, so what counts is whether its clock moves."""
-        if registers != self._sample:
-            self._sample, self._sampled = registers, now
+    def _given_our_codes(self, registers: Registers) -> bool:
+        slots = self.profile.slots
+        if not (slots and slots.ask_for) or listed_codes(slots, registers) == list(slots.ask_for):
             return False
-        if slots.clock_code not in listed_codes(slots, registers):
-            return False
-        still_s = now - self._sampled
+        self._master.write_block(self.target, slots.codes, [*slots.ask_for, 0])
+        return True
+
+    def _check_not_stale(self, still_s: float, now: float) -> None:
         if still_s > STALE_AFTER_S and still_s > 2 * self._sample_period_s():
             self.tend(now)
             raise NoDataError(
                 f"{self._who} keeps serving one old sample, as the sonde's clock shows; "
                 "check the cable from the adapter to the sonde, and the sonde's power"
             )
-        return True
 
     def _sample_period_s(self) -> float:
         with suppress(RefusedError):

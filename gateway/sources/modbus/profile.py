@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterator
 from typing import Annotated, Literal, NamedTuple
 
-from msgspec import Meta
+from msgspec import Meta, field
 from msgspec.structs import force_setattr
 
 from gateway.config.base import Section
@@ -120,6 +120,8 @@ class Slots(Section, frozen=True, kw_only=True):
     ask_for: tuple[Address, ...] = ()
     #: The code of the sonde's time of day.
     clock_code: Address | None = None
+    #: The codes of its date, by the order of day, month and year.
+    date_codes: dict[Literal["dmy", "mdy", "ymd"], Address] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if len(self.ask_for) >= self.count:

@@ -93,16 +93,19 @@ def test_read_gets_every_profile_s_vector_from_pymodbus(pymodbus_port, unit, nam
 
 def test_probes_and_coils_on_pymodbus_over_tcp():
     address = "127.0.0.1", free_port()
-    port, devices = f"tcp://127.0.0.1:{address[1]}", [device(1, "ysi-exo"), device(2, "cwt-soil")]
+    port, devices = (
+        f"tcp://127.0.0.1:{address[1]}",
+        [device(1, "ysi-odo-rtu"), device(2, "cwt-soil")],
+    )
     coil = Coil(port=port, unit=2, coil=5)
     with (
         pymodbus_serving(lambda: ModbusTcpServer(devices, framer=FramerType.RTU, address=address)),
-        running({"a": soil_at(port, 1, "ysi-exo", timeout_seconds=None)}, coils=[coil]) as got,
+        running({"a": soil_at(port, 1, "ysi-odo-rtu", timeout_seconds=None)}, coils=[coil]) as got,
     ):
         for on in (True, False):
             assert got.buses.set_coil(coil, on).result() is on
         eventually(lambda: got.readings)
-    assert got.readings[0].values["do"] == pytest.approx(6.8228, abs=1e-4)
+    assert got.readings[0].values["do"] == 7.625
 
 
 def test_pymodbus_reads_the_virtual_devices():

@@ -1,5 +1,6 @@
 import math
 import re
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -225,6 +226,18 @@ def test_a_sonde_whose_clock_stands_still_gives_nothing_and_then_a_problem():
         driver.poll(1400)
     sonde.frozen = False
     assert driver.poll(1430)
+
+
+@pytest.mark.parametrize(("hours_later", "believed"), [(-14, True), (12, True), (14, False)])
+def test_a_first_sample_with_an_old_date_waits_until_the_clock_moves(hours_later, believed):
+    taken = datetime(2025, 3, 18, 14, 25, 8, tzinfo=UTC).timestamp()
+    registers = {128: "0033 0036 00D4", 384: "1940 4830 2B00 480B 5417 40DA"}
+    driver, wall_time = driver_for("ysi-exo", serving(registers)), taken + 3600 * hours_later
+    assert bool(driver.poll(0, wall_time)) is believed
+    assert "dated 2025-03-18 14:25" in next(driver.cautions())
+    assert not driver.poll(30, wall_time + 30)
+    registers[386] = "2C00"
+    assert driver.poll(60, wall_time + 60)
 
 
 def test_a_slow_sample_period_is_not_staleness_and_a_new_sample_is_asked_for():
