@@ -7,13 +7,13 @@ from typing import NamedTuple
 from gateway.quantities import spelling_key
 
 _END = r"(?=\s*($|[()\[\],]))"
-_DEGREES = r"(°|deg(rees?|\.)? ?|grad ?|[*?\ufffd]+)"
+_DEGREES = r"([°ø]|deg(rees?|\.)? ?|grad ?|[*?\ufffd]+)"
 _PER = r" ?(/|per|\.)? ?"
 # In the order of search, so that the C of "C-uS/cm" is not taken for degrees.
 _UNITS = {
     unit: re.compile(rf"(?:{pattern})(?![a-z0-9/])")
     for unit, pattern in {
-        "µS/cm": rf"[u?\ufffd](s|mhos?){_PER}cm( ?-1)?|\bus{_END}",
+        "µS/cm": rf"[uæ?\ufffd](s|mhos?){_PER}cm( ?-1)?|\bus{_END}",
         "mS/cm": rf"m(s|mhos?){_PER}cm( ?-1)?|\bms{_END}",
         "dS/m": rf"\bds{_PER}m( ?-1)?",
         "mS/m": r"\bms/m",
@@ -24,7 +24,7 @@ _UNITS = {
         "µg N/L": rf"ug[- ]?n{_PER}l( ?-1)?",
         "µmol/L": rf"umol{_PER}l( ?-1)?|\bum{_END}",
         "m3/m3": r"c?m\^?3 ?[/ ] ?c?m\^?-?3",
-        "%": r"% ?(air ?)?(sat(uration)?|vol|vwc|rh)?|\bpct|\bper ?cent",
+        "%": r"% ?(air ?)?(sat(uration)?|vol|vwc|rh)?|\bpct|\bperc|\bper ?cent",
         "NTU": r"\b(ntu|fnu|ftu)",
         "PSU": r"\b(psu|ppt|pss|g/kg)|‰",
         "mV": r"mv|\bmillivolts?",

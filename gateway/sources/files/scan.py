@@ -40,6 +40,8 @@ MAX_SITES = 10_000
 _SENTINELS = (-888.88, -999.0, -999.9, -999.99, -6999.0, -7999.0, -9999.0, -99999.0, -999999.0)
 # These can be real, and are left to the checks unless a change of unit would disguise them.
 _HIGH_SENTINELS = (7999.0, 9999.0, 32767.0, 65535.0, 99999.0)
+# Beyond this lie only the limits of floating point, which some loggers write for "no value".
+_LARGEST = 1e30
 _SUMMARY = re.compile(r"mean|average|total|sum|deviation|serial|min|max|合计|平均|最[大小]", re.I)
 _FIRST_RUN, _LONGEST_RUN = 64, 1 << 16
 _SAMPLES_A_PART = 32
@@ -77,6 +79,7 @@ class Scan:
         self._examples: dict[str, str] = {}
         self._numbers = Numbers(options.decimal, sheet.comma_separated)
         self._site = ""
+        self._opening_row = 0
         self._last_stamp: tuple[Floats, float] | None = None
         self._spool = SpooledTemporaryFile(_SPOOL_MEMORY)  # noqa: SIM115
         weakref.finalize(self, self._spool.close)
@@ -110,6 +113,7 @@ class Scan:
             while at < len(grid):
                 if block is None:
                     block, run = self.finder.offer(before + at + 1, grid.row(at)), _FIRST_RUN
+                    self._opening_row = before + at + 1
                     at += block is None
                     continue
                 if block.columns and not consulted:
@@ -133,7 +137,7 @@ class Scan:
         for at in np.flatnonzero(np.isnan(stamps.days[0])).tolist():
             if not any(row := grid.row(at)):
                 continue
-            if self.finder.is_header(row):
+            if first + at != self._opening_row and self.finder.is_header(row):
                 end = at
                 break
             self._untimed(block, row, first + at, stamps, at)
@@ -227,6 +231,7 @@ class Scan:
                     example,
                     len(places),
                 )
+        values[np.abs(values) > _LARGEST] = np.nan
         if not column.tidy:
             disguised = _HIGH_SENTINELS if column.conversion != Conversion() else ()
             values[np.isin(values, _SENTINELS + disguised)] = np.nan

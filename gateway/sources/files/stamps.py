@@ -114,7 +114,7 @@ def parse_stamps(cells: Sequence[str]) -> Stamps:
 
 def counted_stamps(counts: Floats) -> Stamps:
     """From spreadsheet day numbers, and from Unix seconds or their thousandths and so on."""
-    stamps = Stamps.empty(len(counts))
+    stamps, counts = Stamps.empty(len(counts)), counts.clip(0, 1e19)
     seconds = np.where(
         (counts > 20_000) & (counts < 80_000), (counts + _SERIAL_EPOCH) * DAY, np.nan
     ).round()

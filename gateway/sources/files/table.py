@@ -19,6 +19,7 @@ MAX_TABLE_CELLS = 2_000_000
 
 _SUMMARY = re.compile(r"(grand |sub)?totals?|sum|mean|average|合计|总计|平均值?", re.IGNORECASE)
 _REMARK = re.compile(r"#|```|sep=|(sources?|notes?|注|数据来源|资料来源) ?[:：]", re.IGNORECASE)
+_WITH_UNIT = re.compile(r"([$€£¥₹]?)\s?([-+]?[\d.,]{1,40})\s?((?:[^\W\d]|[%°‰$€])[^\s]{0,11})?")
 # In a column of words these are answers like any other.
 _WORDS_TOO = ("none", "nil")
 
@@ -71,7 +72,7 @@ def _table(rows: dict[int, Row], numbers: Numbers) -> Table:
         raise InputError(f"it has no rows under the header in row {start}")
     numbers.learn(Grid(cells))
     columns = {
-        at: _values(column, numbers)
+        at: _values(_without_unit(column), numbers)
         for at, column in enumerate(zip(*cells, strict=True))
         if header[at] or any(column)
     }
@@ -110,13 +111,14 @@ def _header_row(rows: dict[int, Row]) -> int:
 
 def _looks_like_data(header: Row, rows: Iterable[Row]) -> bool:
     """Names are not numbers, and do not come again among their own columns' values."""
-    recurring = sum(
-        any(name and name == cell for name, cell in zip(header, row, strict=False))
-        for row in rows
-        if row != header
-    )
     numbers = sum(map(is_number, header))
-    return recurring > 1 or (numbers > 0 and 3 * numbers >= _filled(header))
+    return _repeats(header, rows) > 1 or (numbers > 0 and 3 * numbers >= _filled(header))
+
+
+def _repeats(row: Row, rows: Iterable[Row]) -> int:
+    """How many other rows have one of this row's cells in the same column."""
+    cells = {(at, cell) for at, cell in enumerate(row) if not means_no_value(cell)}
+    return sum(other != row and not cells.isdisjoint(enumerate(other)) for other in rows)
 
 
 def _data_rows(rows: list[Row]) -> list[Row]:
@@ -128,8 +130,11 @@ def _data_rows(rows: list[Row]) -> list[Row]:
 
     def is_units(row: Row) -> bool:
         cells = [row[at] for at in numeric]
-        worded = not all(map(means_no_value, cells)) and not any(map(is_number, cells))
-        return worded or all(map(means_no_value, row))
+        if all(map(means_no_value, cells)) or any(map(is_number, cells)):
+            return all(map(means_no_value, row))
+        # One stray word beside a number does not make a row of units.
+        stray = len(cells) == 1 and any(map(is_number, cells[0].split()))
+        return not (stray or _repeats(row, rows[1:]))
 
     def is_footer(row: Row) -> bool:
         label = next(filter(None, row), "")
@@ -143,6 +148,15 @@ def _data_rows(rows: list[Row]) -> list[Row]:
     while rows and is_footer(rows[-1]):
         rows.pop()
     return rows
+
+
+def _without_unit(cells: Sequence[str]) -> Sequence[str]:
+    """The bare numbers, if every one is written with the same unit or currency."""
+    parts = {cell: _WITH_UNIT.fullmatch(cell) for cell in set(cells) if not means_no_value(cell)}
+    bare = {cell: found[2] for cell, found in parts.items() if found and is_number(found[2])}
+    if len(bare) < len(parts) or len({found.group(1, 3) for found in parts.values() if found}) != 1:
+        return cells
+    return [bare.get(cell, cell) for cell in cells]
 
 
 def _values(cells: Sequence[str], numbers: Numbers) -> list[float | str | None]:

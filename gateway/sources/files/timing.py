@@ -18,7 +18,8 @@ from gateway.sources.files.zones import heading_offset, stated_offset
 from gateway.times import DAY
 
 _TIME_WORD = (
-    "date|time|stamp|unix|epoch|created|recorded|measured|datum|uhrzeit|zeit|fecha|hora|heure|"
+    "date|time|stamp|unix|epoch|created|recorded|measured|datum|uhrzeit|zeit|fecha|tiempo|hora|heure|"
+    ""
     "horodatage|data|tijd|tanggal|waktu|ngay|thoigian|gio|日期|时间|時間|时刻"
 )
 _FILLER = (
@@ -30,7 +31,7 @@ _TIME_HEADING = re.compile(
 )
 _DATE_FORMAT = re.compile(r"\b([dmyjt])\1*[-/.]([dmyjt])\2*[-/.]([dmyjt])\3*\b")
 _CLOCK_FORMAT = re.compile(r"\bhh?:mm(:ss)?")
-_SAYS_CLOCK = re.compile("time|stamp|zeit|hora|heure|tijd|waktu|gi[oờ]|时间|時間|时刻", re.I)
+_SAYS_CLOCK = re.compile("time|stamp|zeit|tiempo|hora|heure|tijd|waktu|gi[oờ]|时间|時間|时刻", re.I)
 _ELAPSED = re.compile(r"elapsed|duration|interval|fract|[(\[](m?s|sec\w*|min\w*)[)\]]", re.I)
 _SLIP = re.compile(r"^\s*([1-9]|[012]\d)[.;](\d\d)\s*$")
 _DATE_PARTS = ("year|yr|yyyy|年", "month|mo|月", "day|dd|日")

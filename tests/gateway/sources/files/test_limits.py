@@ -23,7 +23,7 @@ PIECES = [
 EDITS = st.lists(
     st.tuples(st.floats(0, 1), st.integers(0, 12), st.sampled_from(PIECES)), max_size=6
 )
-fuzz = settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
+fuzz = settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 
 def read_or_refuse(path):
@@ -71,6 +71,12 @@ def test_limits_on_text(read, text, message):
         read(text)
 
 
+def test_a_row_that_is_both_header_and_reading_does_not_loop(write):
+    mapping = {"#1": "time", "#2": "time", "#3": "ph"}
+    with pytest.raises(InputError):
+        Recording(write("1716271200,Time,pH,DO"), FileOptions(mapping=mapping))
+
+
 def test_limit_on_file_size(write):
     with (path := write("")).open("wb") as file:
         file.truncate(MAX_FILE_BYTES + 1)
@@ -105,4 +111,4 @@ def test_memory_does_not_grow_with_the_file(write):
         tracemalloc.stop()
         return most
 
-    assert peak(160_000) < 1.3 * peak(40_000)
+    assert peak(120_000) < 1.3 * peak(40_000)

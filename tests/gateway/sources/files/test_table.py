@@ -28,6 +28,21 @@ def test_a_word_like_total_that_is_one_of_the_answers_is_kept(write):
     assert len(table.rows) == 5
 
 
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["10.5 kg", "n/a", "12kg"], [10.5, None, 12]),
+        (["12 %", "7 %", "1 %"], [12, 7, 1]),
+        (["$3", "$4.5", "$1"], [3, 4.5, 1]),
+        (["10 kg", "12 t", "1 t"], ["10 kg", "12 t", "1 t"]),
+        (["about 10.5", "12", "13"], ["about 10.5", 12, 13]),
+    ],
+)
+def test_only_a_unit_that_every_cell_shares_is_dropped(write, cells, expected):
+    text = "pond,feed\n" + "".join(f"p{n},{cell}\n" for n, cell in enumerate(cells))
+    assert [row[1] for row in read_table(write(text)).rows] == expected
+
+
 def test_a_sparse_last_row_is_kept(write):
     assert read_table(write("year,rain,crop\n2001,5,6\n2002,,\n")).rows[-1] == [2002, None, None]
 
