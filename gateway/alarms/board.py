@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from gateway.alarms.messages import Alarm, AlarmEvent, Event, Level, State
 from gateway.alarms.states import Trigger, after
@@ -149,10 +149,10 @@ class Board:
             key=lambda a: (not a.active, a.level is not Level.CRITICAL, _ATTENTION.index(a.state)),
         )
 
-    def describe(self, name: str, message: str, value: float | None) -> None:
-        """Say how things stand now, ahead of the event that clears the alarm."""
-        entry = self.entries[name]
-        entry.condition = Condition(entry.condition.level, message, value, entry.condition.limit)
+    def describe(self, name: str, message: str, value: float | None = None) -> None:
+        """If the alarm stands, say how things are now, ahead of the event that clears it."""
+        if entry := self.standing(name):
+            entry.condition = structs.replace(entry.condition, message=message, value=value)
 
     def _follow(self, name: str, condition: Condition | None, now: float) -> None:
         entry = self.entries[name]

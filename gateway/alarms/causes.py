@@ -86,7 +86,7 @@ class Causes:
                 conditions[name] = structs.replace(condition, level=Level.CRITICAL)
         for name in self.board.conditions().keys() - conditions.keys():
             before = wording.clipped(self.board.entries[name].condition.message, 200)
-            self.board.describe(name, f"Over: {before}", None)
+            self.board.describe(name, f"Over: {before}")
         self.due = soonest(now, self.board.update(conditions, now), self._lapse)
 
     def shift(self, seconds: float) -> None:

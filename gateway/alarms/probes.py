@@ -31,8 +31,10 @@ _CEILING, _CEILING_PATIENCE = 19.9, 6
 _AIR_SHARE = 0.10
 #: Saturation from 34 down to 15 °C, for a station with no thermometer.
 _AIR_WITHOUT_TEMPERATURE = (7.1, 10.1)
-#: Water changes by less than this much noise plus this rate (in mg/L and hours), up to a cap.
-_NOISE, _FASTEST_RATE, _WIDEST_CHANGE = 0.4, 6.0, 3.0
+#: Water changes by less than this much noise plus this rate, in mg/L and hours.
+_NOISE, _FASTEST_RATE = 0.4, 6.0
+#: In mg/L: a jump however long the gap. From low DO, where a mistake costs more, the second is.
+_JUMP, _JUMP_FROM_LOW = 3.0, 2.0
 #: In mg/L. A smaller step to saturation cannot be told from water.
 SMALLEST_LIFT = 1.5
 #: In mg/L. Straying this far shows water; it takes the second to let go of a low value.
@@ -207,7 +209,8 @@ class Oxygen(Pulse):
         if self.doubt is Doubt.IN_AIR:
             return None if self._back_in_water(do, time, air, bounds) else Doubt.IN_AIR
         gap_s = max(time - self.read_at, 0.0)
-        possible = min(_NOISE + _FASTEST_RATE * gap_s / HOUR, _WIDEST_CHANGE)
+        cap = _JUMP_FROM_LOW if self.pond < bounds.low else _JUMP
+        possible = min(_NOISE + _FASTEST_RATE * gap_s / HOUR, cap)
         jumped = abs(do - self.anchor) > max(possible, SMALLEST_LIFT)
         if jumped and air.could_read(do) and not self._ends_a_spike(do, bounds):
             return Doubt.IN_AIR

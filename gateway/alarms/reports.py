@@ -9,8 +9,8 @@ from msgspec import Struct, field
 from gateway.alarms import wording
 from gateway.alarms.conditions import LOW_DO, LOW_DO_FORECAST, NO_DATA
 from gateway.alarms.contacts import Recipient
+from gateway.alarms.memory import Tally
 from gateway.alarms.messages import Level, Notice, StationStatus
-from gateway.alarms.senses import Tally
 from gateway.alarms.station import StationWatch
 from gateway.config import Config
 from gateway.config.alarms import time_of_day

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterable
 
-from msgspec import Struct, field
+from msgspec import Struct
 
+from gateway.alarms.memory import Memory
 from gateway.alarms.probes import (
     FAULT_HOLD_S,
     MARK_S,
@@ -17,7 +18,7 @@ from gateway.alarms.probes import (
     Pulse,
     trusted_stamp,
 )
-from gateway.alarms.timers import NEVER, Timed
+from gateway.alarms.timers import NEVER
 from gateway.config import Config
 from gateway.records import Reading
 from gateway.times import HOUR, MINUTE
@@ -29,38 +30,6 @@ _SHORTEST_SILENCE_S = 10 * MINUTE
 _MISSED_READINGS = 10 / 3
 #: In mg/L: how far above its limit an alarm or an aerator usually stays on.
 _NEAR_LOW = 1.0
-
-
-class Tally(Timed):
-    """What happened since the last morning summary."""
-
-    TIMES = ("lowest_at",)
-
-    lowest: float | None = None
-    lowest_at: float = NEVER
-    below_s: float = 0.0
-    peak_nh3_n: float | None = None
-    #: The aerators' total run time when the tally began.
-    aerated_before_s: float = 0.0
-    acknowledged: list[str] = field(default_factory=list)
-
-
-class Memory(Timed):
-    """What is saved of a station's readings."""
-
-    TIMES = ("watched_since",)
-
-    watched_since: float = NEVER
-    has_do: bool = False
-    probes: dict[str, Probe] = field(default_factory=dict)
-    tally: Tally = field(default_factory=Tally)
-
-    def forget_do(self) -> None:
-        self.has_do = False
-        for probe in self.probes.values():
-            probe.oxygen = None
-            probe.values.pop("do", None)
-            probe.rejected.discard("do")
 
 
 class _Routine(Struct, gc=False):

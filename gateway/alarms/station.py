@@ -16,18 +16,18 @@ from gateway.alarms.conditions import (
     Judge,
 )
 from gateway.alarms.limits import aerator_levels, low_do_warning, quiet_ranges, rules
-from gateway.alarms.messages import Level, State, StationStatus
-from gateway.alarms.senses import Memory, Senses
+from gateway.alarms.memory import Memory
+from gateway.alarms.messages import Level, StationStatus
+from gateway.alarms.senses import Senses
+from gateway.alarms.silence import Silence
 from gateway.alarms.timers import NEVER, Timed, soonest
 from gateway.config import Config
 from gateway.quantities import Quantities
 from gateway.records import Reading, Risk
-from gateway.times import HOUR, MINUTE
+from gateway.times import MINUTE
 
 #: DO that arrived longer ago than this stops no aerator.
 _FRESH_S = 20 * MINUTE
-#: Once a bus or the broker is back, its stations have up to this long to speak.
-_RETURN_S = 20 * MINUTE
 #: A reading this late is part of a batch or a backlog.
 _LATE_S = 5 * MINUTE
 _LONGEST_BATCH_TICKS = 30
@@ -80,6 +80,7 @@ class StationWatch:
         quiet["do"] = floor, quiet["do"][1]
         self.senses = Senses(name, config, record.memory, quiet)
         self._judge = Judge(config, quantities, self.senses)
+        self._silence = Silence(self.senses, now)
         self._risk: Risk | None = None
         #: What to check on each probe that does not answer, by source.
         self.problems: dict[str, str] = {}
@@ -92,10 +93,6 @@ class StationWatch:
         #: A late reading has come since the last tick. Only the end of a batch moves alarms.
         self._mid_batch = False
         self._ticks_waited = 0
-        self._started = now
-        self._excused = now
-        self._excuse: str | None = None
-        self._tallied = NEVER
 
     @property
     def in_service(self) -> bool:
@@ -118,8 +115,8 @@ class StationWatch:
         late = late_s > _LATE_S
         if late and self.record.service_since <= reading.time < self.record.service_ended:
             return math.inf
-        if not self._calm:
-            self._tally_low(min(reading.time, now))
+        if not self._calm and (oxygen := self.senses.oxygen()) and oxygen[0].pond < self.low_do:
+            self.record.memory.tally.count_low(oxygen[0].heard, min(reading.time, now))
         quiet = self.senses.take(reading, believed, now)
         if self.problems:
             self.problems.pop(reading.source, None)
@@ -162,7 +159,7 @@ class StationWatch:
             self._causes.blame(self.name, None)
         else:
             self.record.memory.probes.clear()
-            self.record.memory.watched_since = self._started = now
+            self.record.memory.watched_since = self._silence.started = now
 
     def wake(self, now: float) -> float:
         """As `review`, on the first tick after a time that it gave."""
@@ -197,9 +194,7 @@ class StationWatch:
 
     def shift(self, seconds: float) -> None:
         self.record.shift(seconds)
-        self._started += seconds
-        self._excused += seconds
-        self._tallied += seconds
+        self._silence.shift(seconds)
         self._risk = None
         self._unsettle()
 
@@ -228,21 +223,12 @@ class StationWatch:
         self._calm = self._idle = False
         self.senses.routines.clear()
 
-    def _tally_low(self, time: float) -> None:
-        """Count the time up to a new reading as low, if the last one was."""
-        oxygen = self.senses.oxygen()
-        if oxygen and oxygen[0].pond < self.low_do:
-            start = max(self._tallied, oxygen[0].heard)
-            end = min(time, oxygen[0].heard + HOUR)
-            self.record.memory.tally.below_s += max(end - start, 0.0)
-            self._tallied = max(start, end)
-
     def _aerate(self, held: bool, times: list[float | None], now: float) -> None:
         if not self.aerators:
             return
         senses = self.senses
         oxygen, arrived, silent_from = senses.oxygen(), senses.arrived(), senses.silent_from()
-        resumed = max(self._started, self.record.service_ended)
+        resumed = max(self._silence.started, self.record.service_ended)
         fresh = arrived >= max(resumed, now - _FRESH_S)
         pond = Pond(
             do=oxygen[0].pond if oxygen and now < silent_from else None,
@@ -264,19 +250,20 @@ class StationWatch:
         found = self._limits(now)
         if now < self.record.warned_until and (warning := self._forecast(now)):
             found[LOW_DO_FORECAST] = structs.replace(warning, suppressed=LOW_DO in found)
-        elif self.board.standing(LOW_DO_FORECAST):
-            self.board.describe(LOW_DO_FORECAST, "The forecast's warning has ended", None)
+        else:
+            self.board.describe(LOW_DO_FORECAST, "The forecast's warning has ended")
         faults = self._judge.faults(self.problems.values(), self._doubts, now)
         excuse = self._causes.excuse(self.name, over_mqtt=not self._settings.probes)
-        if silence := self._silence(faults, excuse, held, times, now):
+        self._silence.excuse(excuse is not None, now)
+        if silence := self._no_data(faults, held, times, now):
             found[NO_DATA] = silence
         pages = silence and silence.level is Level.CRITICAL and not held
         self._causes.blame(self.name, excuse if pages else None)
         if faults:
             explained = bool(silence or excuse)
             found[PROBE_FAULT] = Condition(Level.WARNING, "; ".join(faults), suppressed=explained)
-        elif self.board.standing(PROBE_FAULT):
-            self.board.describe(PROBE_FAULT, "The probe fault has ended", None)
+        else:
+            self.board.describe(PROBE_FAULT, "The probe fault has ended")
         if failures := [fault for each in self.aerators if (fault := each.fault(now))]:
             worst = min(failures, key=lambda fault: fault.level is not Level.CRITICAL)
             found[AERATOR_FAULT] = Condition(worst.level, "; ".join(f.message for f in failures))
@@ -302,32 +289,19 @@ class StationWatch:
         standing = self.board.standing(LOW_DO_FORECAST)
         return standing.condition if standing else None
 
-    def _silence(
-        self,
-        faults: list[str],
-        excuse: str | None,
-        held: bool,
-        times: list[float | None],
-        now: float,
+    def _no_data(
+        self, faults: list[str], held: bool, times: list[float | None], now: float
     ) -> Condition | None:
         standing = self.board.standing(NO_DATA)
-        due, patience = self.senses.silent_from(), self.senses.patience()
-        if not standing:
-            due = max(due, self._started + min(GRACE_S, patience))
-            due = math.inf if held else max(due, self.record.service_ended + patience)
-        elif self.senses.arrived() < standing.since:
-            due = min(due, now)
-        if excuse or self._excuse:
-            self._excused, self._excuse = now, excuse
-        if now < due:
-            times.append(due)
-            if standing:
-                self.board.describe(NO_DATA, "Readings are back", None)
+        if held and not standing:
             return None
-        back_by = self._excused + min(patience, _RETURN_S)
-        times.append(back_by)
-        returning = standing and standing.state is State.SUPPRESSED and now < back_by
-        return self._judge.silence(faults, bool(excuse or returning), now)
+        due = self._silence.alarms_from(standing, self.record.service_ended)
+        if now >= due:
+            times.append(self._silence.back_by())
+            return self._judge.silence(faults, self._silence.suppressed(standing, now), now)
+        times.append(due)
+        self.board.describe(NO_DATA, "Readings are back")
+        return None
 
 
 def _fit_motors(record: StationRecord, names: list[str]) -> None:

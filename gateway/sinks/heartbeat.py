@@ -39,10 +39,11 @@ class Heartbeat(Worker):
         self._problem: str | None = None
 
     def work(self) -> None:
-        while True:
-            wait_s = self._settings.heartbeat_seconds
-            if not self.rest(wait_s if self._beat() else min(wait_s, _RETRY_S)):
-                return
+        usual_s = self._settings.heartbeat_seconds
+        # Not at once, or a daemon that crashes after every start would seem alive.
+        wait_s = soon_s = min(usual_s, _RETRY_S)
+        while self.rest(wait_s):
+            wait_s = usual_s if self._beat() else soon_s
 
     def _beat(self) -> bool:
         url = self._settings.heartbeat_url

@@ -239,7 +239,7 @@ def test_a_probe_lifted_into_air_clears_nothing_and_stops_nothing(every_s, lag_s
 )
 def test_air_is_known_in_salt_water_at_altitude_and_without_a_thermometer(text, air, temperature):
     rig = Rig(text)
-    rig.read(2.0, air, air + 0.02, water_temp=temperature)
+    rig.read(2.0, 3.4, air, air + 0.02, every=3600, water_temp=temperature)
     assert rig.alarm("low_do").active
 
 

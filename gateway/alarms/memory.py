@@ -1,0 +1,44 @@
+"""What is saved of a station's readings."""
+
+from msgspec import field
+
+from gateway.alarms.probes import Probe
+from gateway.alarms.timers import NEVER, Timed
+from gateway.times import HOUR
+
+
+class Tally(Timed):
+    """What happened since the last morning summary."""
+
+    TIMES = ("lowest_at", "counted_to")
+
+    lowest: float | None = None
+    lowest_at: float = NEVER
+    below_s: float = 0.0
+    counted_to: float = NEVER
+    peak_nh3_n: float | None = None
+    #: The aerators' total run time when the tally began.
+    aerated_before_s: float = 0.0
+    acknowledged: list[str] = field(default_factory=list)
+
+    def count_low(self, read_at: float, until: float) -> None:
+        """A low reading stands until the next one, but for no more than an hour."""
+        start = max(self.counted_to, read_at)
+        self.counted_to = max(start, min(until, read_at + HOUR))
+        self.below_s += self.counted_to - start
+
+
+class Memory(Timed):
+    TIMES = ("watched_since",)
+
+    watched_since: float = NEVER
+    has_do: bool = False
+    probes: dict[str, Probe] = field(default_factory=dict)
+    tally: Tally = field(default_factory=Tally)
+
+    def forget_do(self) -> None:
+        self.has_do = False
+        for probe in self.probes.values():
+            probe.oxygen = None
+            probe.values.pop("do", None)
+            probe.rejected.discard("do")
