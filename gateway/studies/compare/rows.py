@@ -139,7 +139,7 @@ def _quantity_rows(
     stations: Sequence[str],
     choice: Choice,
 ) -> Rows:
-    present = list(recording.quantities)
+    present = [name for name in QUANTITIES if name in recording.quantities]
     usual = next((name for name in _USUAL_TARGETS if name in present), present[0])
     targets, inputs = _quantity_names([choice.target or usual]), _quantity_names(choice.inputs)
     if len(targets) != 1:
