@@ -54,7 +54,7 @@ class _Gap(NamedTuple):
     @property
     def depth(self) -> Array:
         """How far each step is from help: 1 in the middle of a long gap."""
-        return np.minimum(4 / _LONG_GAP * self.ahead * (1 - self.share), 2)
+        return np.asarray(np.minimum(4 / _LONG_GAP * self.ahead * (1 - self.share), 2))
 
     def pin(self, curves: Array) -> Array:
         """What remains of curves that start at `left` once the line between the edges is gone."""

@@ -6,7 +6,7 @@ before it and runs them forward again, so the order of arrival leaves no trace.
 
 import math
 from collections.abc import Iterable, Mapping
-from itertools import pairwise
+from itertools import groupby, pairwise
 from operator import attrgetter
 
 from gateway.alarms.limits import low_do_warning
@@ -36,7 +36,7 @@ _EXPECTED_FOR = 7 * STEPS_A_DAY
 _FORGET_EVERY = 16
 _ALWAYS_LOW_MG_L = 3.0
 _UNJUDGED = bytes.maketrans(bytes([QUESTIONED, REJECTED]), bytes([TRUSTED, TRUSTED]))
-_BY_TIME = attrgetter("time")
+_BY_TIME, _BY_QUANTITY = attrgetter("time"), attrgetter("quantity")
 
 Windows = Mapping[int, Mapping[str, Summary]]
 
@@ -62,11 +62,10 @@ class Series:
         times = [sample.time for sample in samples]
         self._first = max(min(times), max(times) - MEMORY_S)
         self._grow_to(max(times))
-        for name in {sample.quantity for sample in samples} & set(self._config.quantities):
-            self._track(name)
-        for sample in samples:
-            if sample.time >= self._first and sample.quantity in self._tracks:
-                self._tracks[sample.quantity].restore(sample)
+        recent = sorted((s for s in samples if s.time >= self._first), key=_BY_QUANTITY)
+        for name, group in groupby(recent, _BY_QUANTITY):
+            if name in self._config.quantities:
+                self._track(name).restore(group)
         self._forget()
 
     def update(self, windows: Windows, until: int, models: Models) -> list[Sample]:

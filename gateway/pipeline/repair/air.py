@@ -19,9 +19,9 @@ _UNDER_WATER = tuple(name for name in QUANTITIES if name != "depth" and "soil" n
 _NAN = math.nan
 
 
-def find_air(tracks: Tracks, step: int, water: Water) -> Finding | None:
-    """The spell in air that has lasted until `step`, if there is one."""
-    return _by_oxygen(tracks, step, water) or _by_conductance(tracks, step, water)
+def find_air(tracks: Tracks, step: int, water: Water) -> list[Finding | None]:
+    """What each sign makes of a spell in air that has lasted until `step`."""
+    return [_by_conductance(tracks, step, water), _by_oxygen(tracks, step, water)]
 
 
 def _by_conductance(tracks: Tracks, step: int, water: Water) -> Finding | None:

@@ -21,7 +21,7 @@ class Inspector:
 
     def inspect(self, tracks: Tracks, step: int) -> int:
         """Pass the verdicts that `step` leads to, and return the first step they bear on."""
-        findings = [find_air(tracks, step, self._water)]
+        findings = find_air(tracks, step, self._water)
         for track in tracks.values():
             if track.verdicts[step] != ABSENT:
                 findings.append(find_spike(tracks, track, step, self._low_do))
@@ -35,12 +35,12 @@ class Inspector:
         reasons = {}
         for name, track in tracks.items():
             step = track.believed_step_before(len(track.verdicts), LONGEST_INTERVAL)
-            if step is not None and track.verdicts[step] != TRUSTED:
-                air = find_air(tracks, step, self._water)
-                if air and name in air.names:
-                    reasons[name] = air.reason
-                elif frozen := find_frozen(tracks, track, step, self._low_do):
-                    reasons[name] = frozen.reason
+            if step is None or track.verdicts[step] == TRUSTED:
+                continue
+            frozen = find_frozen(tracks, track, step, self._low_do)
+            for finding in [frozen, *find_air(tracks, step, self._water)]:
+                if finding and name in finding.names:
+                    reasons[name] = finding.reason
         return reasons
 
 

@@ -1,5 +1,6 @@
 """What the checks have in common."""
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gateway.pipeline.repair.track import Track
+from gateway.times import STEPS_A_DAY
 
 Tracks = Mapping[str, Track]
 
@@ -14,6 +16,7 @@ Tracks = Mapping[str, Track]
 OXYGEN_UNITS = {"do": 1.0, "do_sat": 12.0}
 # Each group comes from one sensor, so its members fail together.
 _KIN = ({"do", "do_sat"}, {"spcond", "salinity"}, {"tan_n", "nh3_n", "nh4_n"})
+_DIGITS = np.array([10, 1, 0.1, 0.01])
 
 
 class Finding(NamedTuple):
@@ -38,4 +41,14 @@ def is_oxygen_below(track: Track, step: int, limit_mg_l: float) -> bool:
 def believed_up_to(track: Track, step: int, steps: int) -> NDArray[np.float64]:
     """The believed values among the `steps` that end with `step`."""
     values = np.frombuffer(track.believed[max(step + 1 - steps, 0) : step + 1])
-    return values[values == values]
+    return values.compress(values == values)
+
+
+def last_digit(track: Track, step: int) -> float:
+    """What the sensor's last digit is worth. Means, having more digits, are passed over."""
+    steps = slice(max(step - STEPS_A_DAY, 0), step)
+    pairs = zip(track.believed[steps], track.varied[steps], strict=True)
+    single = [value for value, is_mean in pairs if not (is_mean or math.isnan(value))]
+    counts = np.array([track.believed[step], *single])[:, None] / _DIGITS
+    fits = (np.abs(counts - np.rint(counts)) < 1e-3).all(axis=0)
+    return float(_DIGITS.max(initial=0, where=fits))

@@ -1,7 +1,5 @@
 """Finds a sensor that repeats one value when it would not do so by chance."""
 
-import math
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -13,6 +11,7 @@ from gateway.pipeline.repair.findings import (
     believed_up_to,
     independent,
     is_oxygen_below,
+    last_digit,
 )
 from gateway.pipeline.repair.track import QUESTIONED, REJECTED, TRUSTED, Track
 from gateway.times import HOUR, STEP, STEPS_A_DAY
@@ -27,7 +26,6 @@ _TWO_HOURS = 2 * HOUR // STEP
 # A value is replaced only on evidence from the hours that repair may fill.
 _DECIDED_WITHIN = 6 * HOUR // STEP
 _CONTEXT = 3 * STEPS_A_DAY
-_GRAINS = np.array([10, 1, 0.1, 0.01])
 
 
 def find_frozen(tracks: Tracks, track: Track, step: int, low_do: float) -> Finding | None:
@@ -82,7 +80,7 @@ def _is_fault(track: Track, run: list[int], low: bool) -> bool:
     moves = np.abs(past[1:] - past[:-1])
     if len(past) < 2 * len(run) or not _outlasts_rests(len(run) - 1, moves):
         return False
-    grain = _grain(track, run[0])
+    grain = last_digit(track, run[0])
     if unit:
         grain = min(grain, unit / 10)
         may_rest = _is_coarse_oxygen(track, run[0]) and lasted < 2 * _TWO_HOURS
@@ -92,7 +90,7 @@ def _is_fault(track: Track, run: list[int], low: bool) -> bool:
 
 
 def _is_coarse_oxygen(track: Track, step: int) -> bool:
-    return _grain(track, step) > OXYGEN_UNITS[track.quantity.name] / 20
+    return last_digit(track, step) > OXYGEN_UNITS[track.quantity.name] / 20
 
 
 def _finding(tracks: Tracks, track: Track, run: list[int], low: bool) -> Finding:
@@ -118,16 +116,6 @@ def _outlasts_rests(repeats: int, moves: Array) -> bool:
     chance_of_resting = (np.count_nonzero(rests) + 1) / (len(rests) + 2)
     third_longest = rests[-3:][0]
     return bool(chance_of_resting**repeats < _CHANCE and repeats > 3 * third_longest)
-
-
-def _grain(track: Track, step: int) -> float:
-    """The sensor's last digit. A mean of differing readings has more digits than the sensor."""
-    steps = slice(max(step - STEPS_A_DAY, 0), step)
-    pairs = zip(track.believed[steps], track.varied[steps], strict=True)
-    single = [value for value, is_mean in pairs if not (is_mean or math.isnan(value))]
-    counts = np.array([track.believed[step], *single])[:, None] / _GRAINS
-    fits = (np.abs(counts - np.rint(counts)) < 1e-3).all(axis=0)
-    return float(_GRAINS.max(initial=0, where=fits))
 
 
 def _quiet_range(past: Array, length: int) -> float:

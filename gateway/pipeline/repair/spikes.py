@@ -10,6 +10,7 @@ from gateway.pipeline.repair.findings import (
     believed_up_to,
     independent,
     is_oxygen_below,
+    last_digit,
 )
 from gateway.pipeline.repair.track import REJECTED, Track
 from gateway.times import STEPS_A_DAY
@@ -71,7 +72,7 @@ def _leaps(track: Track, before: int, middle: int, after: int) -> bool:
     if size < 12 * usual or first == last == 0:  # rain, for one, comes in bursts from zero
         return False
     # A coarse sensor that flickers by a step or two is not spiking.
-    grain = moves.min(initial=math.inf, where=moves > 0) if usual else abs(first) / 20
+    grain = max(last_digit(track, before), moves[moves > 0].min() if usual else abs(first) / 20)
     return bool(size > 4 * grain and size > np.ptp(past) / 2)
 
 

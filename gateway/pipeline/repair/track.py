@@ -2,12 +2,13 @@
 
 import math
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
 
 import numpy as np
 from numpy.typing import NDArray
 
+from forecaster.network import Array
 from gateway.quantities import Quantity
 from gateway.records import Flag, Origin, Sample, Summary
 from gateway.times import STEP
@@ -16,11 +17,14 @@ NAN = math.nan
 _NO_WINDOW = Summary(NAN, NAN, NAN, NAN, Flag.MISSING)
 _NO_DETAILS = array("d", [NAN] * 3)
 _FLAGS = {flag.value: flag for flag in Flag}
+_GOOD, _DERIVED = Flag.GOOD.value, Flag.NOT_EVALUATED.value
 # A byte of `_shown` holds the flag and these bits. It is 0 where no sample was given out.
 _FLAG_BITS = 15
-_ORIGIN_BITS = {Origin.MEASURED: 16, Origin.IMPUTED: 32, Origin.MISSING: 0}
-_PROVISIONAL = 64
-_IS_MEASURED = np.array([bool(bits & 16) and bits & _FLAG_BITS != Flag.FAIL for bits in range(128)])
+_MEASURED, _IMPUTED, _PROVISIONAL = 16, 32, 64
+_ORIGIN_BITS = {Origin.MEASURED: _MEASURED, Origin.IMPUTED: _IMPUTED, Origin.MISSING: 0}
+_IS_MEASURED = np.array(
+    [bool(bits & _MEASURED) and bits & _FLAG_BITS != Flag.FAIL for bits in range(128)]
+)
 
 
 class Verdict(IntEnum):
@@ -107,7 +111,7 @@ class Track:
     def _store(self, step: int, window: Summary) -> None:
         self.believed[step] = window.believed
         self.verdicts[step] = ABSENT if math.isnan(window.believed) else TRUSTED
-        self.varied[step] = window.minimum < window.maximum
+        self.varied[step] = bool(window.minimum < window.maximum)
         self._window_flags[step] = window.flag
         details, at = self._details, 3 * (step - len(self.verdicts))
         details[at], details[at + 1], details[at + 2] = (
@@ -116,11 +120,28 @@ class Track:
             window.maximum,
         )
 
-    def restore(self, sample: Sample) -> None:
-        """Take back a sample that was given out before a restart."""
-        step = (sample.time - self.first) // STEP
+    def restore(self, samples: Iterable[Sample]) -> None:
+        """Take back the samples that were given out before a restart."""
+        believed, verdicts, details = self.believed, self.verdicts, self._details
+        for sample in samples:
+            step = (sample.time - self.first) // STEP
+            if sample.flag != _GOOD:
+                self._restore_unusual(step, sample)
+                continue
+            # The same for a plain sample, spelt out: a farm has millions to restore.
+            believed[step], verdicts[step] = sample.believed, TRUSTED
+            self._window_flags[step], self._shown[step] = _GOOD, _GOOD | _MEASURED
+            self.varied[step] = bool(sample.minimum < sample.maximum)
+            details[3 * step] = sample.measured
+            details[3 * step + 1] = sample.minimum
+            details[3 * step + 2] = sample.maximum
+
+    def _restore_unusual(self, step: int, sample: Sample) -> None:
         flag, believed = sample.flag, sample.believed
-        judged = flag != Flag.GOOD and not math.isnan(believed)
+        if flag == _DERIVED:
+            self._estimates[step], self._shown[step] = sample.value, _DERIVED | _MEASURED
+            return
+        judged = not math.isnan(believed)
         if judged:
             flag = Flag.GOOD if sample.measured == believed else Flag.SUSPECT
         elif sample.origin == Origin.MEASURED and math.isnan(believed):
@@ -209,7 +230,7 @@ class Track:
         return self.believed[step] if math.isnan(estimate) else estimate
 
     def is_imputed(self, step: int) -> bool:
-        return bool(self._shown[step] & _ORIGIN_BITS[Origin.IMPUTED])
+        return bool(self._shown[step] & _IMPUTED)
 
     def is_provisional(self, step: int) -> bool:
         return bool(self._shown[step] & _PROVISIONAL)
@@ -271,11 +292,11 @@ def best_values(
         np.copyto(values[:, known], believed, where=verdicts < REJECTED)
         shown = _stack([track._shown[-steps:] for track in tracks], np.uint8)
         measured[:, known] = _IS_MEASURED.take(shown)
-        values[:, known][shown == _ORIGIN_BITS[Origin.MEASURED] | Flag.FAIL.value] = NAN
+        values[:, known][shown == _MEASURED | Flag.FAIL.value] = NAN
     return values, measured
 
 
-def _stack(rows: "Sequence[array[float] | bytearray]", kind: type) -> NDArray[np.float64]:
+def _stack(rows: "Sequence[array[float] | bytearray]", kind: type) -> Array:
     return np.frombuffer(b"".join(rows), kind).reshape(len(rows), len(rows[0]))
 
 

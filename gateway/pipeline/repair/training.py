@@ -26,7 +26,7 @@ from gateway.times import DAY, STEP, STEPS_A_DAY
 _HIDDEN = 16
 _SEARCH_EFFORT = 4e7
 _LEAST_HISTORY = 3 * STEPS_A_DAY
-_LONGEST_WAIT_DAYS = 14
+_LONGEST_WAIT_DAYS, _LONGEST_OXYGEN_WAIT_DAYS = 28, 14
 _STEPS_FOR_A_GAP = 12
 _FEWEST_GAPS, _MOST_GAPS, _MOST_OXYGEN_GAPS = 60, 200, 700
 _HELD_OUT = 0.25
@@ -104,7 +104,8 @@ def _train_one(
         return None
     rng = np.random.default_rng(abs(end))
     lessons = _cut_gaps(quantity, sources, known, rng)
-    wait_days = min(2 * longest // STEPS_A_DAY, _LONGEST_WAIT_DAYS)
+    longest_wait = _LONGEST_OXYGEN_WAIT_DAYS if quantity == "do" else _LONGEST_WAIT_DAYS
+    wait_days = min(2 * longest // STEPS_A_DAY, longest_wait)
     label = {"schedule": np.array([end, wait_days]), "method": np.array(method)}
     old = load_network(current, quantity)
     # With no network to be had, the label alone says so, and when to try again.
@@ -124,7 +125,7 @@ def _train_one(
         bypass=True,
         weights=past.weights,
         loss=Huber(0.2),
-        trainer=Adam(steps=min(len(past.targets) // 8, 1000) + 100, rate=0.004, decay=0.4),
+        trainer=Adam(steps=min(len(past.targets) // 8, 1000) + 100, rate=0.004, decay=0.5),
         start=old if same_method else None,
         effort=_SEARCH_EFFORT,
         seed=int(rng.integers(2**31)),
@@ -144,7 +145,7 @@ def _cut_gaps(
             for step in steps[steps > steps[0] + STEPS_A_DAY].tolist()
         ]
     )
-    most = _MOST_OXYGEN_GAPS if quantity in OXYGEN_UNITS else _MOST_GAPS
+    most = _MOST_OXYGEN_GAPS if quantity == "do" else _MOST_GAPS
     count = min(max(len(edges) // _STEPS_FOR_A_GAP, _FEWEST_GAPS), most, len(edges))
     chosen = rng.choice(edges, count, replace=False)
     gaps = (_cut_gap(quantity, sources[index], left, rng) for index, left in chosen)
@@ -156,7 +157,7 @@ def _cut_gap(
     quantity: str, source: _Source, left: int, rng: np.random.Generator
 ) -> _Lessons | None:
     """Hide what follows `left`: of this sensor or of all, with or without a far edge."""
-    length = min(int(rng.integers(SHORT_GAP + 1, 1.5 * FILLED_STEPS)), FILLED_STEPS)
+    length = min(int(rng.integers(SHORT_GAP + 1, 3 * FILLED_STEPS // 2)), FILLED_STEPS)
     closed, alone = rng.random() < 0.8, rng.random() < 0.25
     start = max(left + 1 - CONTEXT_STEPS, 0)
     later = np.flatnonzero(~np.isnan(source.rows[0, left + length + 1 :][:FILLED_STEPS]))

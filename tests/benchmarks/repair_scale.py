@@ -1,0 +1,44 @@
+"""What a station's series costs: a step, a backlog, a restart, and memory for 1,000 of them."""
+
+import time
+import tracemalloc
+
+from gateway.pipeline.series import MEMORY_S, Series
+from tests.gateway.pipeline.repair.ponds import CONFIG, pond, windows_of
+
+
+def cpu_s(work):
+    began = time.process_time()
+    work()
+    return time.process_time() - began
+
+
+def step_by_step(windows):
+    series = Series("pond", CONFIG)
+    for stamp, window in windows.items():
+        series.update({stamp: window}, stamp, {})
+    return series
+
+
+def at_once(windows):
+    return Series("pond", CONFIG).update(windows, max(windows), {})
+
+
+def main():
+    month = windows_of(pond(30))
+    print(f"A good window: {1e6 * cpu_s(lambda: step_by_step(month)) / len(month):.0f} µs")
+    for days in (30, 365):
+        windows = windows_of(pond(days))
+        print(f"A backlog of {days} days: {cpu_s(lambda w=windows: at_once(w)):.2f} s")
+    stored = [sample for sample in at_once(month) if sample.time > max(month) - MEMORY_S]
+    each_s = cpu_s(lambda: [Series("pond", CONFIG, stored) for _ in range(50)]) / 50
+    print(f"Resuming from {len(stored)} samples: {1e3 * each_s:.1f} ms")
+    tracemalloc.start()
+    series = step_by_step(windows_of(pond(10)))
+    held = tracemalloc.get_traced_memory()[0]
+    del series
+    print(f"1,000 stations: {1000 * (held - tracemalloc.get_traced_memory()[0]) / 2**20:.0f} MiB")
+
+
+if __name__ == "__main__":
+    main()

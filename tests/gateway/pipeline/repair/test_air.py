@@ -1,0 +1,68 @@
+import numpy as np
+
+from gateway.pipeline.chemistry import oxygen_saturation
+from gateway.pipeline.series import Series
+from gateway.records import Flag, Origin
+from tests.gateway.pipeline.repair.ponds import CONFIG, DAY, Run, pond
+
+LIFTED = range(2 * DAY, 2 * DAY + 10)
+
+
+def lifted(cooler, steps=LIFTED):
+    columns = pond(2.5)
+    columns["water_temp"][steps] -= cooler
+    wobble = np.arange(len(steps)) % 3 / 50
+    columns["do"][steps] = (oxygen_saturation(columns["water_temp"][steps]) + wobble).round(2)
+    return columns
+
+
+def test_a_leap_to_saturation_with_a_step_in_temperature_is_air():
+    columns = lifted(cooler=4)
+    run = Run(columns)
+    assert [run.flagged(name) for name in columns] == [list(LIFTED)] * 3
+    assert np.abs(run.values("do", LIFTED) - pond(2.5)["do"][LIFTED]).max() < 0.4
+    assert {run["do", step].origin for step in LIFTED} == {Origin.IMPUTED}
+
+
+def test_the_doubt_lasts_while_the_probe_is_out_and_survives_a_restart():
+    run = Run(lifted(cooler=4, steps=range(2 * DAY, 2 * DAY + 48)))
+    doubts = run.series.doubts()
+    assert "out of the water" in doubts["do"]
+    assert Series("pond", CONFIG, run.stored()).doubts() == doubts
+
+
+def test_with_oxygen_as_the_only_sign_it_is_suspect_but_kept():
+    columns = lifted(cooler=0)
+    run = Run(columns)
+    assert run.flagged("do") == list(LIFTED)
+    sample = run["do", LIFTED[0]]
+    assert (sample.flag, sample.value) == (Flag.SUSPECT, columns["do"][LIFTED[0]])
+
+
+def test_conductance_tells_whether_it_is_air():
+    for reading, flagged in [(2.0, list(LIFTED)), (800.0, [])]:
+        columns = lifted(cooler=0) | {"spcond": np.full(240, 800.0)}
+        columns["spcond"][LIFTED] = reading
+        run = Run(columns)
+        assert run.flagged("do") == run.flagged("ph") == flagged
+
+
+def test_a_dead_conductance_cell_does_not_condemn_the_other_sensors():
+    columns = pond(3) | {"spcond": np.full(3 * DAY, 800.0)}
+    columns["spcond"][2 * DAY :] = 0
+    run = Run(columns)
+    assert run.flagged("spcond") == list(range(2 * DAY, 3 * DAY))
+    assert run.flagged("do") == []
+    assert set(run.series.doubts()) == {"spcond"}
+
+
+def test_a_cell_that_was_never_wet_is_just_not_connected():
+    assert Run(pond(1) | {"spcond": np.zeros(DAY)}).flagged("spcond") == []
+
+
+def test_an_aerator_that_brings_the_pond_to_saturation_is_not_air():
+    columns = pond(2)
+    full = oxygen_saturation(columns["water_temp"][DAY:])
+    noise = np.random.default_rng(0).normal(0, 0.03, DAY)
+    columns["do"][DAY:] = (full - 5 * np.exp(-np.arange(DAY) / 3) + noise).round(2)
+    assert Run(columns).flagged("do") == []

@@ -1,0 +1,107 @@
+import numpy as np
+import pytest
+
+from gateway.pipeline.series import Series
+from gateway.records import Flag, Origin, Summary
+from tests.gateway.pipeline.repair.ponds import CONFIG, DAY, NAN, Run, pond, stamp, windows_of
+
+MORNING = 2 * DAY + 20
+SIX_HOURS = range(MORNING + 1, MORNING + 25)
+
+
+def frozen(columns, names, start=MORNING, steps=24):
+    for name in names:
+        columns[name][start : start + steps + 1] = columns[name][start]
+    return columns
+
+
+@pytest.mark.parametrize("decimals", [2, 1])
+def test_frozen_oxygen_is_replaced_from_its_first_repeat(decimals):
+    columns = pond(3)
+    truth = columns["do"] = columns["do"].round(decimals)
+    run = Run(frozen(columns | {"do": truth.copy()}, ["do"]))
+    assert set(SIX_HOURS) <= set(run.flagged("do")) <= {MORNING, *SIX_HOURS}
+    assert np.abs(run.values("do", SIX_HOURS[:-1]) - truth[SIX_HOURS[:-1]]).mean() < 0.3
+    assert run["do", MORNING + 9].measured == truth[MORNING]
+    assert run.series.doubts() == {}
+
+
+def test_past_six_hours_a_frozen_value_is_flagged_and_no_longer_used():
+    columns = frozen(pond(12), ["do"], steps=12 * DAY)
+    run = Run(columns)
+    for step in (MORNING + 25, 12 * DAY - 1):
+        assert (run["do", step].origin, run["do", step].flag) == (Origin.MEASURED, Flag.FAIL)
+    history = run.series.history(DAY)
+    assert np.isnan(history.values[:2]).all()
+    assert not history.measured[:2].any()
+    doubts = {"do": f"frozen at {columns['do'][-1]:g} mg/L"}
+    assert run.series.doubts() == Series("pond", CONFIG, run.stored()).doubts() == doubts
+
+
+def test_a_frozen_device_takes_its_coarse_sensors_with_it():
+    columns = frozen(pond(3), ["do", "ph", "water_temp"])
+    run = Run(columns)
+    assert [run.flagged(name) for name in columns] == [list(SIX_HOURS)] * 3
+
+
+def test_an_hourly_station_can_freeze_too():
+    columns = frozen(pond(3), ["do"])
+    for values in columns.values():
+        values[np.arange(3 * DAY) % 4 > 0] = NAN
+    assert Run(columns).flagged("do") == list(SIX_HOURS)[3::4]
+
+
+@pytest.mark.parametrize("value", [0.0, 0.07, 0.99])
+def test_hours_flat_near_zero_are_anoxia(value):
+    columns = pond(4)
+    columns["do"][MORNING:] = value
+    run = Run(columns)
+    assert run.flagged("do") == []
+    assert run.series.doubts() == {}
+
+
+def test_a_frozen_low_stays_low_until_something_shows_otherwise():
+    columns = pond(3)
+    columns["do"][MORNING:] = 1.73
+    run = Run(columns)
+    assert run.values("do", SIX_HOURS).max() <= 1.73
+    assert "do" in run.series.doubts()
+
+
+@pytest.mark.parametrize(("names", "steps"), [(["do"], 7), (["do", "ph", "water_temp"], 24)])
+def test_a_low_that_rests_briefly_or_with_everything_else_is_kept(names, steps):
+    columns = pond(3)
+    columns["do"][MORNING] = 2.37
+    run = Run(frozen(columns, names, steps=steps))
+    assert run.values("do", range(MORNING, MORNING + steps + 1)).tolist() == [2.37] * (steps + 1)
+
+
+@pytest.mark.parametrize("name", ["ph", "water_temp", "soil_moisture"])
+def test_a_coarse_sensor_may_rest_for_days(name):
+    columns = pond(5)
+    columns["soil_moisture"] = np.linspace(30, 25, 5 * DAY).round(1)
+    assert Run(frozen(columns, [name], steps=2 * DAY)).flagged(name) == []
+
+
+def test_averaging_does_not_make_a_coarse_sensor_look_fine():
+    columns = pond(3)
+    columns["water_temp"] += np.random.default_rng(0).uniform(-0.04, 0.04, 3 * DAY)
+    windows = windows_of(columns)
+    for step, mean in enumerate(columns["water_temp"]):
+        low, high = (28.3, 28.3) if step in SIX_HOURS else (mean - 0.1, mean + 0.1)
+        summary = Summary((low + high) / 2, (low + high) / 2, low, high, Flag.GOOD)
+        windows[stamp(step)]["water_temp"] = summary
+    assert Run(columns, windows=windows).flagged("water_temp") == []
+
+
+def test_a_fine_sensor_of_any_quantity_can_freeze():
+    columns = pond(3)
+    columns["orp"] = (columns["do"] * 20 + 100).round(1)
+    assert Run(frozen(columns, ["orp"])).flagged("orp") == list(SIX_HOURS)
+
+
+def test_oxygen_that_never_moved_is_doubted_after_a_day():
+    run = Run({"do": np.full(DAY + 4, 6.0)})
+    assert run.flagged("do") == list(range(DAY, DAY + 4))
+    assert (run["do", DAY].value, run["do", DAY].flag) == (6, Flag.SUSPECT)
+    assert run.series.doubts() == {"do": "frozen at 6 mg/L"}
