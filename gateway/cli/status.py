@@ -18,6 +18,7 @@ def status(config_path: Path, as_json: bool) -> None:
     import msgspec
 
     from gateway.alarms.messages import FarmStatus
+    from gateway.config.load import time_zone
     from gateway.quantities import Quantity
     from gateway.web.client import Client
     from gateway.web.terminal import status_lines
@@ -33,5 +34,7 @@ def status(config_path: Path, as_json: bool) -> None:
         name: Quantity(name, low=0, high=0, **shown)
         for name, shown in daemon.site["quantities"].items()
     }
-    say = Words(farm.time, ZoneInfo(daemon.site["timezone"]), quantities)
+    # The daemon spells a zone's name exactly, which saves time_zone's search through all of them.
+    zone = daemon.site["timezone"]
+    say = Words(farm.time, time_zone(zone) if ":" in zone else ZoneInfo(zone), quantities)
     click.echo("\n".join(status_lines(farm, say)))

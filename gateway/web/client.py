@@ -63,9 +63,10 @@ class Client:
         _, body = self._exchange("/api/site", None)
         site = _json_object(body)
         if not site.keys() >= {"site", "timezone", "quantities"}:
-            raise self._not_running(f"another program answers at {self._url}")
+            raise self._not_running(f"another program answers at {self._url}", port_taken=True)
         if site["site"] != self._config.site:
-            raise self._not_running(f"the one at {self._url} watches {site['site']!r}")
+            sign = f"the one at {self._url} watches {site['site']!r}"
+            raise self._not_running(sign, port_taken=True)
         return site
 
     def _ask(self, path: str, body: bytes | None = None) -> bytes:
@@ -92,11 +93,13 @@ class Client:
                 "or another program may have its port"
             ) from None
 
-    def _not_running(self, sign: str) -> InputError:
-        return InputError(
-            f"Pondwatch is not running for {self._config.site!r}: {sign}. Nothing is being "
-            f"watched. Start its service, or: pondwatch run -c {self._config_path}"
+    def _not_running(self, sign: str, port_taken: bool = False) -> InputError:
+        advice = (
+            "Or it is running without its page; give listen in [web] a free port."
+            if port_taken
+            else f"Start its service, or: pondwatch run -c {self._config_path}"
         )
+        return InputError(f"Pondwatch is not running for {self._config.site!r}: {sign}. {advice}")
 
 
 def _needed_keys() -> type[Any]:

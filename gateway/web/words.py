@@ -18,7 +18,7 @@ _STATES = {
     State.UNACKNOWLEDGED: "not acknowledged",
     State.CLEARED_UNACKNOWLEDGED: "not acknowledged",
     State.SUPPRESSED: "covered by another alarm",
-    State.OUT_OF_SERVICE: "in service mode",
+    State.OUT_OF_SERVICE: "not being watched",
 }
 
 
@@ -112,8 +112,8 @@ def needs_acknowledging(alarm: Alarm) -> bool:
 
 
 def severity(alarms: Iterable[Alarm]) -> str:
-    """The worst level that holds, whether or not someone has silenced it; or "none"."""
-    levels = {alarm.level for alarm in alarms if alarm.active}
+    """The worst level that holds, even if silenced; or "none". An empty pond is never red."""
+    levels = {a.level for a in alarms if a.active and a.state != State.OUT_OF_SERVICE}
     return Level.CRITICAL if Level.CRITICAL in levels else Level.WARNING if levels else "none"
 
 
@@ -126,6 +126,11 @@ def all_alarms(farm: FarmStatus) -> list[Alarm]:
     return worth_showing(chain(farm.alarms, *(station.alarms for station in farm.stations)))
 
 
+def _unwatched(station: StationStatus) -> bool:
+    set_aside = any(alarm.state == State.OUT_OF_SERVICE for alarm in station.alarms)
+    return set_aside or station.service_until is not None
+
+
 def headline(farm: FarmStatus) -> str:
     worst = [severity(station.alarms) for station in farm.stations]
     parts = []
@@ -135,6 +140,8 @@ def headline(farm: FarmStatus) -> str:
         parts.append(f"{count} {'warning' if count == 1 else 'warnings'}")
     if severity(farm.alarms) != "none":
         parts.append("gateway fault")
+    if count := sum(map(_unwatched, farm.stations)):
+        parts.append(f"{count} not watched")
     if not parts and all(station.heard is None for station in farm.stations):
         return "Waiting for the first reading"
     text = ", ".join(parts) or "no alarms now"

@@ -7,6 +7,8 @@ from click.testing import CliRunner
 
 from gateway.alarms.messages import Acknowledge, Lockout, Service, Shelve
 from gateway.cli import main
+from gateway.records import Reading
+from tests.daemons import JUNE, SharedClock, running, write_config
 from tests.gateway.web.staged import AWKWARD, serving
 from tests.services import free_port
 
@@ -101,3 +103,15 @@ def test_another_program_on_the_port_is_not_given_the_password(tmp_path):
         path = config_for(tmp_path, stranger.server_port, more='password = "pond water"')
         assert "another program answers" in pondwatch(path, "status").stderr
     assert logins == [None]
+
+
+def test_a_fixed_offset_and_a_quantity_of_ones_own_on_a_real_daemon(tmp_path):
+    path = write_config(tmp_path, '[stations.well]\n[quantities.level]\nunit = "cm"')
+    path.write_text(f'timezone = "UTC-05:30"\n{path.read_text()}')
+    with running(path, SharedClock(tmp_path / "clock", JUNE)) as daemon:
+        daemon.intake.take([Reading("well", JUNE, {"level": 81.5})])
+        assert "well" in pondwatch(path, "service", "well").stdout
+        table = pondwatch(path, "status").stdout
+    assert table.startswith("farm, Sun 31 May 18:30 UTC-05:30: 1 not watched")
+    assert "level 81.50 cm" in table
+    assert "service mode until 19:00" in table

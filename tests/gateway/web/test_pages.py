@@ -49,6 +49,14 @@ def test_a_shelved_alarm_still_counts_as_one(site):
     assert "shelved until 04:05 Unshelve" in page
 
 
+def test_an_empty_ponds_alarm_is_shown_but_does_not_turn_the_farm_red(site):
+    site.console.stations = [pond("south", alarms=[alarm("south", state=State.OUT_OF_SERVICE)])]
+    answer = site.ask("/")
+    assert words_of(answer).startswith("1 not watched")
+    assert "below 2 since 02:40 · not being watched" in words_of(answer)
+    assert 'critical"' not in answer.text.replace('limit critical"', "")
+
+
 @pytest.mark.parametrize("path", ["/", f"/stations/{quote(AWKWARD)}"])
 def test_a_name_stays_text(site, path):
     answer = site.ask(path)
