@@ -9,7 +9,7 @@ import struct
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.request import Request, urlopen
 
@@ -17,7 +17,7 @@ from gateway.clock import Clock, FastClock
 from gateway.config.load import load_config
 from gateway.daemon import Daemon
 from gateway.daemon.service import serve
-from gateway.store.archive import open_archive
+from gateway.store.archive import NoStoreError, open_archive
 from tests.services import eventually
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -65,9 +65,10 @@ class SharedClock(Clock):
         self._time[0] = time
 
     def now(self):
-        return self._time[0]
+        return self.elapsed()
 
-    elapsed = now
+    def elapsed(self):
+        return self._time[0]
 
 
 def write_config(folder, text="[stations.pond]", mosquitto=None, influxdb=None, site="farm"):
@@ -106,15 +107,18 @@ def active_alarms(daemon, station):
 
 
 def stored_samples(config_path, station="pond", quantity="do"):
-    with open_archive(config_path.parent / "data") as archive:
+    with suppress(NoStoreError), open_archive(config_path.parent / "data") as archive:
         return {s.time: s for s in archive.samples(station) if s.quantity == quantity}
+    return {}
 
 
 def wait_until_online(mosquitto, site="farm"):
     """Returns a client that hears all that the daemon publishes."""
     client = mosquitto.client(f"pondwatch/{site}/#")
     status = f"pondwatch/{site}/status"
-    eventually(lambda: [m.payload for m in client.messages if m.topic == status][-1:] == [b"online"])
+    eventually(
+        lambda: [m.payload for m in client.messages if m.topic == status][-1:] == [b"online"]
+    )
     return client
 
 
@@ -127,7 +131,14 @@ class DaemonProcess:
         self._env = env
         self._command = [*prefix, PONDWATCH, "run", "-c", config_path]
         if clock:
-            self._command = [*prefix, sys.executable, "-m", "tests.daemons", config_path, clock.path]
+            self._command = [
+                *prefix,
+                sys.executable,
+                "-m",
+                "tests.daemons",
+                config_path,
+                clock.path,
+            ]
 
     def api(self, path, command=None):
         url = re.findall(r"the page is at (\S+)", self.log)[-1]

@@ -93,15 +93,15 @@ class Sampler:
         )
 
     def doubt(self, station: str, after: float, models: Models) -> list[Sample]:
-        """Flag as suspect what was measured since then, by a clock that proved wrong."""
+        """Flag as suspect what we have dated since then, by a clock that proved wrong."""
+        stored = self._stored_summaries(station, max(after, self.until - _REVISABLE_S), self.until)
         doubted = {
             stamp: {
                 name: replace(summary, flag=Flag.SUSPECT) if summary.flag is Flag.GOOD else summary
                 for name, summary in window.items()
             }
-            for stamp, window in self._stored_summaries(
-                station, max(after, self.until - _REVISABLE_S), self.until
-            ).items()
+            for stamp, window in stored.items()
+            if any(reading.stamped for reading in self._store.archive.window(station, stamp))
         }
         return self._stored(self.series(station).update(doubted, self.until, models))
 

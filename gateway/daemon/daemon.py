@@ -113,7 +113,7 @@ class Daemon:
         self._workers = [keeper, *self._sinks, *self._sources]
         self._health: Health = Health(
             config,
-            clock.speed,
+            clock,
             desk,
             disk,
             outbox,

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from gateway.alarms.messages import Level
+from gateway.clock import Clock
 from gateway.config import Config
 from gateway.core.desk import Desk
 from gateway.daemon.disk import Disk
@@ -35,7 +36,7 @@ _LOSS_SHOWN_S = HOUR
 @dataclass
 class Health:
     config: Config
-    speed: float
+    clock: Clock
     desk: Desk
     disk: Disk
     outbox: Outbox
@@ -47,6 +48,7 @@ class Health:
     influx: "InfluxSink | None"
     page_problem: str | None
     _started: float = field(default_factory=time.monotonic)
+    _failing_since: dict[str, float] = field(default_factory=dict)
     _counts: dict[str, tuple[int, float]] = field(default_factory=dict)
 
     @property
@@ -117,8 +119,11 @@ class Health:
 
     def _receiver_troubles(self) -> Iterator[tuple[str, str | None]]:
         troubles: dict[str, list[str]] = {"mqtt_refusals": []}
+        elapsed = self.clock.elapsed()
         for receiver in self.receivers:
-            waited = (time.monotonic() - receiver.failing_since) * self.speed
+            if not receiver.problem:
+                self._failing_since[receiver.name] = elapsed
+            waited = elapsed - self._failing_since.setdefault(receiver.name, elapsed)
             patience = _RECEIVER_PATIENCE_S.get(receiver.name, _CONTACT_PATIENCE_S)
             kind = receiver.name.split()[0]
             troubles.setdefault(kind, [])
@@ -133,6 +138,6 @@ class Health:
         """The message, for as long as the count has risen lately."""
         known, rose = self._counts.get(name, (0, -math.inf))
         if count != known:
-            rose = time.monotonic()
+            rose = self.clock.elapsed()
             self._counts[name] = count, rose
-        return message if (time.monotonic() - rose) * self.speed < _LOSS_SHOWN_S else None
+        return message if self.clock.elapsed() - rose < _LOSS_SHOWN_S else None

@@ -95,17 +95,16 @@ class Timekeeper:
         sampler, start = farm.sampler, self._started_at
         # Readings from after the step carry the true time already.
         stepped_at = start + self._last_step[0] - self._started
-        moved, misdated = [], set()
+        moved = []
         for station in list(sampler.open.stations(math.inf)):
             for stamp in sampler.open.stamps(station, math.inf):
                 for reading in sampler.open.take(station, stamp, reopen=True):
                     if reading.stamped and start <= reading.time <= stepped_at:
-                        misdated.add(station)
                         reading = replace(reading, time=reading.time + step)
                     moved.append(reading)
         sampler.open.add(moved)
         store.restart_journal(sampler.open.whole_page())
         yield Results()
         if not self._behind:
-            for station in sorted(misdated & self._config.stations.keys()):
+            for station in self._config.stations:
                 yield Results({station: sampler.doubt(station, start, farm.models)})

@@ -45,9 +45,8 @@ class Link(Worker):
         lanes: Sequence[Lane],
     ) -> None:
         super().__init__("mqtt")
-        #: Why messages are not flowing, and since when by `time.monotonic`.
+        #: Why messages are not flowing.
         self.problem: str | None = None
-        self.failing_since = 0.0
         self._settings = settings
         self._client_id = settings.client_id or f"pondwatch-{config.site}"
         self._status_topic = f"pondwatch/{config.site}/status"
@@ -240,8 +239,6 @@ class Link(Worker):
             self._refusal = f"the broker refuses a subscription: {reasons[0]}; check its ACL"
 
     def _report(self, problem: str | None) -> None:
-        if problem and not self.problem:
-            self.failing_since = time.monotonic()
         if problem and problem != self.problem:
             log.warning("MQTT: %s", problem)
         self.problem = problem

@@ -1,7 +1,6 @@
 """Carries items from the outbox to one receiver, and tries again until it has them."""
 
 import logging
-import time
 from collections.abc import Callable, Sequence
 
 from gateway.errors import DeliveryError
@@ -24,9 +23,8 @@ class Courier(Worker):
         self, name: str, lanes: Sequence[Lane], send: Callable[[Sequence[bytes]], None]
     ) -> None:
         super().__init__(name)
-        #: Why the receiver is not taking anything, and since when by `time.monotonic`.
+        #: Why the receiver is not taking anything.
         self.problem: str | None = None
-        self.failing_since = 0.0
         self._lanes = lanes
         self._send = send
         self._retry_s = 0.0
@@ -58,8 +56,6 @@ class Courier(Worker):
         return MAX_RETRY_S
 
     def _failed(self, error: DeliveryError) -> float:
-        if self.problem is None:
-            self.failing_since = time.monotonic()
         if self.problem != str(error):
             log.warning("%s: %s; keeping its outputs and trying again", self.name, error)
         self.problem = str(error)

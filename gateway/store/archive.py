@@ -23,6 +23,10 @@ _FLAGS = {flag.value: flag for flag in Flag}
 decode_readings = msgspec.msgpack.Decoder(list[Reading]).decode
 
 
+class NoStoreError(InputError):
+    pass
+
+
 class Archive:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self.connection = connection
@@ -119,11 +123,13 @@ class Archive:
 def open_archive(data_dir: Path) -> Iterator[Archive]:
     """Read a store, whether or not a daemon is writing to it."""
     path = data_dir.resolve() / STORE_FILE
+    no_store = NoStoreError(f"there is no store in {data_dir} yet; `run` or `import` makes one")
     if not path.exists():
-        raise InputError(f"there is no store in {data_dir} yet; `run` or `import` makes one")
+        raise no_store
     try:
         with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as connection:
-            stored_format(connection)
+            if not stored_format(connection):  # it is being made
+                raise no_store
             yield Archive(connection)
     except sqlite3.Error as error:
         raise InputError(f"cannot read {path}: {error}") from error

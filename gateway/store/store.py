@@ -12,7 +12,7 @@ import msgspec
 from gateway.alarms.messages import AlarmEvent
 from gateway.records import Reading, Sample
 from gateway.store.archive import Archive
-from gateway.store.schema import STORE_FILE, migrate
+from gateway.store.schema import STORE_FILE, migrate, stored_format
 
 #: What a damaged or failing store raises, from SQLite or from decoding what it returned.
 STORE_ERRORS = (sqlite3.Error, zlib.error, msgspec.DecodeError)
@@ -46,7 +46,8 @@ class Store:
     def open(self) -> None:
         connection = sqlite3.connect(self.path, check_same_thread=False)
         try:
-            connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
+            if not stored_format(connection):
+                connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
             connection.execute("PRAGMA journal_mode = WAL")
             connection.execute("PRAGMA journal_size_limit = 8000000")
             connection.execute(f"PRAGMA synchronous = {'FULL' if self._durable else 'OFF'}")
@@ -158,9 +159,9 @@ class Store:
 
 def is_damage(error: Exception) -> bool:
     """Whether the file is corrupt, as opposed to a disk that is full or failing."""
-    code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
-    damaged = code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-    return damaged and isinstance(error, STORE_ERRORS)
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    unreadable = isinstance(error, zlib.error | msgspec.DecodeError)
+    return unreadable or code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 def _empty_store() -> sqlite3.Connection:

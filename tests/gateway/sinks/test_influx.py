@@ -28,7 +28,9 @@ class Bench:
     def put(self, values, station="pond", quantity="do", provisional=False):
         origin = Origin.IMPUTED if provisional else Origin.MEASURED
         for n, v in enumerate(values):
-            sample = Sample(station, JUNE + 900 * n, quantity, v, origin, Flag.GOOD, v, v, v, v, provisional)
+            sample = Sample(
+                station, JUNE + 900 * n, quantity, v, origin, Flag.GOOD, v, v, v, v, provisional
+            )
             self.feed.samples(station, [sample])
 
     def send(self):
@@ -84,7 +86,9 @@ def test_a_wrong_login_or_database_is_a_clear_error_and_drains_once_fixed(tmp_pa
         server.start()
 
         def send(database, password):
-            bench = Bench(tmp_path, server.url, database=database, username="pond", password=Secret(password))
+            bench = Bench(
+                tmp_path, server.url, database=database, username="pond", password=Secret(password)
+            )
             bench.put([5.0])
             bench.send()
 
@@ -130,13 +134,17 @@ class LaterVersion(BaseHTTPRequestHandler):
     def do_POST(self):
         server, url = self.server, urlsplit(self.path)
         lines = self.rfile.read(int(self.headers["Content-Length"])).decode().splitlines()
-        server.requests.append((url.path, dict(parse_qsl(url.query)), self.headers["Authorization"]))
+        server.requests.append(
+            (url.path, dict(parse_qsl(url.query)), self.headers["Authorization"])
+        )
         good = [line for line in lines if "station=bad" not in line]
         if server.status:
             return self.answer(server.status)
         if good == lines or server.version.startswith("v2"):
             server.lines.update(good)
-        return self.answer(204 if good == lines else 422 if server.version.startswith("v2") else 400)
+        return self.answer(
+            204 if good == lines else 422 if server.version.startswith("v2") else 400
+        )
 
     def answer(self, status):
         body = b"" if status == 204 else b'{"code": "invalid", "message": "not today"}'
@@ -154,7 +162,12 @@ class LaterVersion(BaseHTTPRequestHandler):
 @pytest.fixture(params=["v2.9.1", "3.11.2"])
 def later(request, tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), LaterVersion) as server:
-        server.version, server.status, server.lines, server.requests = request.param, None, set(), []
+        server.version, server.status, server.lines, server.requests = (
+            request.param,
+            None,
+            set(),
+            [],
+        )
         url = f"http://127.0.0.1:{server.server_port}"
         server.bench = Bench(tmp_path, url, bucket="ponds", org="farm", token=Secret("sesame"))
         threading.Thread(target=server.serve_forever, args=[0.01]).start()

@@ -66,7 +66,7 @@ def test_every_item_arrives_once_and_in_order(steps):
             if step == "put":
                 put()
             elif step == "deliver":
-                got += bench.deliver(2)
+                got.extend(bench.deliver(2))
             elif step == "race":
                 bench.commit(lambda: (got.extend(bench.deliver(2)), put()))
             elif step == "fail":

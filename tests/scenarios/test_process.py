@@ -1,0 +1,180 @@
+"""The daemon as a process: signals, systemd, threads that fail, and training."""
+
+import os
+import signal
+import socket
+import subprocess
+import threading
+
+import psutil
+import pytest
+
+from gateway.config.load import load_config
+from gateway.daemon import Daemon
+from gateway.daemon.daemon import ThreadDiedError
+from gateway.daemon.keeper import Keeper
+from gateway.pipeline.forecast import Outlook
+from gateway.records import Reading
+from gateway.times import DAY, STEP
+from sim.pond import Pond
+from sim.weather import Weather
+from tests.daemons import (
+    JUNE,
+    PONDWATCH,
+    DaemonProcess,
+    SharedClock,
+    SteerableClock,
+    active_alarms,
+    running,
+    stored_samples,
+    wait_until_online,
+    write_config,
+)
+from tests.services import eventually
+
+READING = "pondwatch/farm/pond/reading"
+
+
+@pytest.fixture
+def systemd(monkeypatch):
+    """The list of what the daemon tells systemd."""
+    said, name = [], f"pondwatch-test-{os.getpid()}"
+    monkeypatch.setenv("NOTIFY_SOCKET", f"@{name}")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as listener:
+        listener.bind(f"\0{name}")
+        thread = threading.Thread(target=said.extend, args=[iter(lambda: listener.recv(99), b"")])
+        thread.start()
+        yield said
+        listener.sendto(b"", f"\0{name}")
+        thread.join()
+
+
+def test_sigterm_in_the_middle_of_a_window_leaves_the_sample_whole(tmp_path, mosquitto, systemd):
+    config = write_config(tmp_path, mosquitto=mosquitto)
+    clock = SharedClock(tmp_path / "clock", JUNE + 300)
+    with DaemonProcess(config, clock) as daemon:
+        client = wait_until_online(mosquitto)
+        client.publish(READING, {"do": 5.0})
+        eventually(lambda: daemon.api("health")["readings"])
+        assert daemon.stop() == 0
+        assert (systemd[0], systemd.count(b"STOPPING=1")) == (b"READY=1", 1)
+        clock.set(JUNE + 600)
+        daemon.start()
+        client.publish(READING, {"do": 6.0})
+        eventually(lambda: daemon.api("health")["readings"])
+        clock.set(JUNE + STEP + 5)
+        assert eventually(lambda: stored_samples(config))[JUNE + STEP].value == 5.5
+
+
+def test_a_reload_keeps_the_backlog_and_a_bad_config_changes_nothing(tmp_path, mosquitto, influxdb):
+    config = write_config(tmp_path, mosquitto=mosquitto, influxdb=influxdb)
+    influxdb.stop()
+    with DaemonProcess(config, SharedClock(tmp_path / "clock", JUNE + 60)) as daemon:
+
+        def reload(stations, outcome):
+            before = daemon.log.count(outcome)
+            write_config(tmp_path, stations, mosquitto, influxdb)
+            daemon.process.send_signal(signal.SIGHUP)
+            eventually(lambda: daemon.log.count(outcome) > before)
+            return {station["name"] for station in daemon.api("status")["stations"]}
+
+        wait_until_online(mosquitto).publish(READING, {"time": JUNE, "do": 5.0})
+        eventually(lambda: daemon.api("health")["readings"])
+        assert reload("[stations.pond]\nspeces = 1", "keeping the old config") == {"pond"}
+        probe = '[stations.new]\nprobes = [{ profile = "none", port = "x" }]'
+        assert reload(probe, "keeping the old config") == {"pond"}
+        assert reload("[stations.pond]\n[stations.new]", "watching") == {"pond", "new"}
+        influxdb.start()
+        assert eventually(lambda: influxdb.query("SELECT do FROM sample"))[0]["do"] == 5.0
+
+
+def test_a_second_daemon_on_the_same_data_is_refused(tmp_path):
+    config = write_config(tmp_path)
+    with running(config):
+        second = subprocess.run([PONDWATCH, "run", "-c", config], capture_output=True, text=True)
+    assert second.returncode == 1
+    assert "another Pondwatch is already using" in second.stderr
+
+
+def test_a_page_port_that_is_taken_stops_no_alarm(tmp_path):
+    config = write_config(tmp_path)
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        config.write_text(config.read_text().replace(":0", f":{taken.getsockname()[1]}"))
+        with running(config, SteerableClock()) as daemon:
+            eventually(lambda: "page" in active_alarms(daemon, "gateway"))
+
+
+def test_a_thread_that_dies_ends_the_daemon(tmp_path, monkeypatch):
+    monkeypatch.setattr(Keeper, "work", lambda _: 1 / 0)
+    with pytest.raises(ThreadDiedError, match="core"):
+        Daemon(load_config(write_config(tmp_path)), SteerableClock()).run()
+
+
+def test_a_thread_that_hangs_stops_the_watchdog(tmp_path, monkeypatch, systemd):
+    moving, turn = threading.Event(), Keeper._turn
+    moving.set()
+    monkeypatch.setattr(Keeper, "_turn", lambda keeper: moving.wait() and turn(keeper))
+    monkeypatch.setattr(Keeper, "patience_s", 1.0)
+    clock = SteerableClock()
+    with running(write_config(tmp_path), clock) as daemon:
+        eventually(lambda: b"WATCHDOG=1" in systemd)
+        moving.clear()
+        eventually(lambda: "stalled" in active_alarms(daemon, "gateway"))
+        clock.skip(DAY)
+        eventually(lambda: "no_data" in active_alarms(daemon, "pond"))
+        fed = len(systemd)
+        daemon.intake.take([Reading("pond", clock.now(), {"do": 6.0})])
+        clock.skip(DAY)
+        eventually(lambda: "no_data" in active_alarms(daemon, "pond"))
+        fed_since = len(systemd) - fed
+        moving.set()
+        assert fed_since == 0
+        eventually(lambda: len(systemd) > fed)
+
+
+def test_a_fault_in_forecasting_stops_no_alarm_and_loses_no_reading(tmp_path, monkeypatch):
+    config, clock = write_config(tmp_path), SteerableClock()
+    monkeypatch.setattr(Outlook, "issue", lambda *_: 1 / 0)
+    with running(config, clock) as daemon:
+        daemon.intake.take([Reading("pond", JUNE, {"do": 6.0})])
+        eventually(lambda: "pipeline" in active_alarms(daemon, "gateway"))
+        daemon.intake.take([Reading("pond", JUNE + 70, {"do": 2.0})])
+        eventually(lambda: "low_do" in active_alarms(daemon, "pond"))
+        monkeypatch.undo()
+        clock.skip(2 * STEP)
+        eventually(lambda: "pipeline" not in active_alarms(daemon, "gateway"))
+    samples = stored_samples(config)
+    assert (samples[JUNE].value, samples[JUNE + STEP].value) == (6.0, 2.0)
+
+
+def test_it_trains_at_low_priority_once_it_has_history_and_a_kill_does_no_harm(tmp_path, mosquitto):
+    def history(start, days):
+        times = range(start + STEP, start + days * DAY + 1, STEP)
+        return [{"time": time, "do": pond.advance(time)["do"]} for time in times]
+
+    def trainer():
+        children = psutil.Process(daemon.process.pid).children()
+        return next((child for child in children if child.nice() == 19), None)
+
+    def models():
+        return {path.name: path.read_bytes() for path in tmp_path.glob("data/models/*.npz")}
+
+    config, pond = write_config(tmp_path, mosquitto=mosquitto), Pond(Weather(2), JUNE - 9 * DAY)
+    clock = SharedClock(tmp_path / "clock", JUNE + 60)
+    with DaemonProcess(config, clock) as daemon:
+        client = wait_until_online(mosquitto)
+        client.publish(READING, history(JUNE - 9 * DAY, 9))
+        eventually(lambda: daemon.api("health")["readings"] == 9 * 96)
+        eventually(lambda: clock.set(clock.now() + 0.1) or stored_samples(config))
+        eventually(lambda: "training is done" in daemon.log, 400)
+        trained = models()
+        assert any(name.startswith("forecast-") for name in trained)
+
+        clock.set(JUNE + DAY - 60)
+        client.publish(READING, history(JUNE, 1))
+        eventually(lambda: daemon.api("health")["readings"] == 10 * 96)
+        clock.set(JUNE + DAY + 600)
+        eventually(trainer).kill()
+        eventually(lambda: "training" in [a["name"] for a in daemon.api("status")["alarms"]])
+        assert models() == trained
+        assert eventually(lambda: daemon.api("stations/pond")["forecast"])
