@@ -1,8 +1,7 @@
 """The training loss of a whole population of networks, in batched float32 products.
 
-Three things make it quick: the work goes block by block through buffers that stay in the cache;
-tanh, which would take most of the time, is a ratio of polynomials within 5e-5 of it; and a
-member is dropped as soon as its loss so far passes the score that it has to beat.
+Two things make it quick: the work goes block by block through a buffer that stays in the cache,
+and a member is dropped as soon as its loss so far passes the score that it has to beat.
 """
 
 import numpy as np
@@ -11,11 +10,6 @@ from forecaster.losses import Examples
 from forecaster.network import Array, Layers, Shape
 
 _BLOCK = 65_536  # hidden values worked on at once
-
-# tanh z ≈ _GAIN · z · (z⁴ + a·z² + b) / (z⁴ + c·z² + d), a minimax fit for z within ±_FLAT.
-_GAIN = 0.051825762
-_FLAT = np.float32(5)
-_A, _B, _C, _D = np.array([155.279982, 1526.105617, 34.372747, 79.106572], np.float32)
 
 
 class Fitness:
@@ -30,7 +24,7 @@ class Fitness:
         self._x = np.vstack([examples.x.T, np.ones(len(examples))]).astype(np.float32, order="C")
         self._y = examples.y.T.astype(np.float32, order="C")
         self._weights = None if examples.weights is None else examples.weights.astype(np.float32)
-        self._buffers = np.empty((3, 0), np.float32)
+        self._buffer = np.empty(0, np.float32)
 
     def __call__(self, positions: Array, to_beat: Array | None = None) -> Array:
         """Each member's mean loss, or infinity once it is sure to exceed its `to_beat`."""
@@ -51,25 +45,24 @@ class Fitness:
         return scores
 
     def _layers(self, positions: Array) -> Layers:
-        """The networks, with hidden biases as one more input and `_squash` as their activation."""
+        """The networks, with hidden biases as one more input and tanh as their activation."""
         layers = self.shape.split(np.multiply(positions, self._reach, dtype=np.float32))
         hidden = np.concatenate([layers.hidden, layers.hidden_bias[..., None]], axis=2)
-        output, output_bias = layers.output * _GAIN, layers.output_bias
+        output, output_bias = layers.output, layers.output_bias
         if self.shape.activation == "sigmoid":  # which is (1 + tanh(z / 2)) / 2
             hidden *= 0.5
             output *= 0.5
-            output_bias += 0.5 * layers.output.sum(axis=2)
+            output_bias += output.sum(axis=2)
         return Layers(hidden, layers.hidden_bias, output, output_bias[..., None], layers.bypass)
 
     def _cost(self, layers: Layers, block: slice) -> Array:
         x = self._x[:, block]
         hidden = layers.hidden.reshape(-1, len(x))
         size = len(hidden) * x.shape[1]
-        if self._buffers.shape[1] < size:
-            self._buffers = np.empty((3, max(size, _BLOCK)), np.float32)
-        units, squares, spare = self._buffers[:, :size]
-        np.matmul(hidden, x, out=units.reshape(len(hidden), -1))
-        _squash(units, squares, spare)
+        if len(self._buffer) < size:
+            self._buffer = np.empty(max(size, _BLOCK), np.float32)
+        units = np.matmul(hidden, x, out=self._buffer[:size].reshape(len(hidden), -1))
+        np.tanh(units, out=units)
         errors = layers.output @ units.reshape(len(layers.output), self.shape.hidden, -1)
         errors += layers.output_bias
         if self.shape.bypass:
@@ -79,14 +72,3 @@ class Fitness:
         if self._weights is not None:
             costs *= self._weights[block]
         return np.asarray(costs.sum(axis=(1, 2)))
-
-
-def _squash(z: Array, squares: Array, spare: Array) -> None:
-    """Replace z with tanh(z) / _GAIN."""
-    z.clip(-_FLAT, _FLAT, out=z)
-    np.multiply(z, z, out=squares)
-    for linear, constant, combine in ((_A, _B, np.multiply), (_C, _D, np.divide)):
-        np.add(squares, linear, out=spare)
-        spare *= squares
-        spare += constant
-        combine(z, spare, out=z)
