@@ -152,6 +152,8 @@ def _data_rows(rows: list[Row]) -> list[Row]:
 
 def _without_unit(cells: Sequence[str]) -> Sequence[str]:
     """The bare numbers, if every one is written with the same unit or currency."""
+    if any(map(is_number, cells)):
+        return cells
     parts = {cell: _WITH_UNIT.fullmatch(cell) for cell in set(cells) if not means_no_value(cell)}
     bare = {cell: found[2] for cell, found in parts.items() if found and is_number(found[2])}
     if len(bare) < len(parts) or len({found.group(1, 3) for found in parts.values() if found}) != 1:

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import math
 import re
 from bisect import bisect_left
 from collections import Counter
@@ -11,7 +10,7 @@ from html.parser import HTMLParser
 from itertools import chain, islice, repeat
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+import chardet
 
 from gateway.errors import InputError
 from gateway.sources.files.grid import EvenGrid, Grid, Row, Sheet, check_width
@@ -19,8 +18,9 @@ from gateway.sources.files.grid import EvenGrid, Grid, Row, Sheet, check_width
 MAX_LINE_CHARACTERS = 65_536
 
 _CHUNK = 1 << 17
-# Strictest first: a file of digits has too few words to tell them apart by language.
-_ENCODINGS = ["utf_8", "utf_16", "gb2312", "cp1252"]
+_SAMPLE_BYTES = 1 << 22
+# A file of digits has too few words to tell more than these apart.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "gb18030", "cp1252")
 _DELIMITERS = "\t;|,"
 _ALIGNED_LINES = 5
 _WORD = re.compile(r"\S+")
@@ -28,7 +28,7 @@ _NUMBER_OR_TIME = re.compile(r"[-+]?\d[-+\d:/.TZ ]*(,\d+)?")
 
 
 def text_sheet(path: Path) -> Sheet:
-    chunks = _chunks(path, _encoding(path))
+    chunks = _chunks(path)
     head = next(chunks, "").lstrip("\ufeff")
     if re.match(r"\s*<(!doctype|html|head|meta|table|\?xml)", head, re.IGNORECASE):
         return Sheet("", _html_grids(chain([head], chunks)))
@@ -38,21 +38,12 @@ def text_sheet(path: Path) -> Sheet:
     return Sheet("", _delimited_grids(chain([head], chunks), delimiter), delimiter == ",")
 
 
-def _encoding(path: Path) -> str:
-    with path.open("rb") as file:
-        head = file.read(_CHUNK) + file.readline(_CHUNK)
-        # In UTF-16 a line end has a second byte.
-        head += file.read(len(head) % 2).strip(bytes(range(1, 256)))
-    matches = from_bytes(head, cp_isolation=_ENCODINGS, threshold=math.inf)
-    fitting = [name for match in matches for name in match.could_be_from_charset]
-    if not fitting:
-        raise InputError("it is neither text nor a workbook; export it as CSV in UTF-8")
-    return min(fitting, key=_ENCODINGS.index)
-
-
-def _chunks(path: Path, encoding: str) -> Iterator[str]:
+def _chunks(path: Path) -> Iterator[str]:
     """Runs of whole lines, never cut inside quotes."""
-    with path.open(encoding=encoding, errors="replace") as file:
+    with path.open("rb") as raw:
+        sample = raw.read(_SAMPLE_BYTES)
+    found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS)
+    with path.open(encoding=found["encoding"], errors="replace") as file:
         while chunk := file.read(_CHUNK):
             lines = [chunk, file.readline(MAX_LINE_CHARACTERS + 1)]
             quotes, spare = chunk.count('"') + lines[1].count('"'), MAX_LINE_CHARACTERS
