@@ -112,10 +112,10 @@ def stored_samples(config_path, station="pond", quantity="do"):
     return {}
 
 
-def wait_until_online(mosquitto, site="farm"):
-    """Returns a client that hears all that the daemon publishes."""
-    client = mosquitto.client(f"pondwatch/{site}/#")
+def wait_until_online(mosquitto, site="farm", topics="#"):
+    """Returns a client that hears what the daemon publishes."""
     status = f"pondwatch/{site}/status"
+    client = mosquitto.client(f"pondwatch/{site}/{topics}", *([] if topics == "#" else [status]))
     eventually(
         lambda: [m.payload for m in client.messages if m.topic == status][-1:] == [b"online"]
     )
@@ -140,10 +140,13 @@ class DaemonProcess:
                 clock.path,
             ]
 
+    @property
+    def url(self):
+        return re.findall(r"the page is at (\S+)", self.log)[-1]
+
     def api(self, path, command=None):
-        url = re.findall(r"the page is at (\S+)", self.log)[-1]
         body = command and json.dumps(command).encode()
-        request = Request(f"{url}/api/{path}", body, {"Content-Type": "application/json"})
+        request = Request(f"{self.url}/api/{path}", body, {"Content-Type": "application/json"})
         with urlopen(request, timeout=60) as response:
             return json.load(response)
 

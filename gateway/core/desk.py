@@ -20,7 +20,8 @@ log = logging.getLogger(__name__)
 
 #: Polled readings wait this long for the rest of their bus, to share one commit.
 POLLED_WAIT_S = 3.0
-_MAX_WAITING = 50_000
+_CROWDED, _MAX_WAITING = 10_000, 50_000
+_CROWDED_WAIT_S = 5.0
 
 
 @dataclass(slots=True)
@@ -34,6 +35,7 @@ class Tray:
     due: float = math.inf
     #: Once it is, every input up to this ticket may be acknowledged.
     ticket: int = 0
+    waited_for: bool = False
 
 
 class Desk:
@@ -56,6 +58,7 @@ class Desk:
         self._entry = Entry(config)
         self._watch = Watch(config, clock.now(), saved)
         self._lock = threading.Lock()
+        self._collected = threading.Condition(self._lock)
         self._tray = Tray()
 
     @contextmanager
@@ -122,6 +125,15 @@ class Desk:
             self._tray.due = -math.inf
         self.hurry()
 
+    def let_core_catch_up(self) -> None:
+        """Slow a source that outruns the core loop. If that is stuck, the alarms come first."""
+        tray = self._tray
+        if len(tray.readings) > _CROWDED and not tray.waited_for:
+            tray.waited_for = True
+            self.store_now()
+            with self._lock:
+                self._collected.wait_for(lambda: self._tray is not tray, _CROWDED_WAIT_S)
+
     @property
     def ticket(self) -> int:
         return self._tray.ticket
@@ -134,6 +146,7 @@ class Desk:
         """Empty the tray. With it comes the watch's changed state, which it led to."""
         with self._lock:
             tray, self._tray = self._tray, Tray(ticket=self._tray.ticket)
+            self._collected.notify_all()
             return tray, self._watch.changes(final)
 
     def _send_events(self) -> None:

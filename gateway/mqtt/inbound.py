@@ -21,6 +21,7 @@ _UNPROTECTED_WAIT_S = 1.0
 # A broker that falls quiet with this many messages out may be waiting for us.
 _SMALLEST_LIKELY_WINDOW = 10
 QUIET_S = 0.2
+_READINGS_AT_ONCE = 5000
 
 
 class Arrival(Struct, gc=False):
@@ -51,11 +52,18 @@ class Inbound:
         self._last_heard = 0.0
 
     def take(self, messages: Sequence[Arrival]) -> None:
+        while messages:
+            messages = self._take_some(messages)
+
+    def _take_some(self, messages: Sequence[Arrival]) -> Sequence[Arrival]:
+        """Returns those that are left."""
         now, decode = self._clock.now(), self._uplinks.decode
         live: list[Reading] = []
         history: list[Reading] = []
         receipts: list[int] = []
-        for message in messages:
+        count = 0
+        while count < len(messages) and len(live) + len(history) < _READINGS_AT_ONCE:
+            message, count = messages[count], count + 1
             readings = decode(message.topic, message.payload, message.retain, now)
             if message.retain:
                 history += readings
@@ -63,6 +71,7 @@ class Inbound:
                 live += self._stamped(message, readings, now, receipts)
             else:
                 live += readings
+        messages, rest = messages[:count], messages[count:]
         ids = [message.mid for message in messages if message.qos]
         wait_s = _PROTECTED_WAIT_S if len(ids) == len(messages) else _UNPROTECTED_WAIT_S
         ticket = self._desk.receive(live, wait_s, history=history, receipts=receipts)
@@ -74,6 +83,8 @@ class Inbound:
             self._most, self._window_seen = self._count, False
         if self._unhurried >= self._hurry_at or (self._window_seen and self._count == self._most):
             self._hurry()
+        self._desk.let_core_catch_up()
+        return rest
 
     def acknowledge_too(self, message: Arrival) -> None:
         """Keep a message that holds no readings in line, since acknowledgements go in order."""

@@ -30,6 +30,8 @@ log = logging.getLogger(__name__)
 # Under steady traffic, a nap between reads costs an alarm little and saves most wake-ups.
 _NAP_S = 0.04
 _READ_AT_ONCE = 250
+# A message of this size ends a burst, which bounds the burst's memory.
+_LARGE_BYTES = 4096
 _MAX_RETRY_S = 10.0
 _RETRY_REFUSED_S = 20.0
 _GOODBYE_S = 3.0
@@ -177,11 +179,12 @@ class Link(Worker):
         while not error and before < len(arrived) < _READ_AT_ONCE:
             before = len(arrived)
             error = client.loop_read()
+            if arrived and len(arrived[-1].payload) > _LARGE_BYTES:
+                break
         self._arrived = []
         if self._handlers:
             arrived = [message for message in arrived if not self._handled(message)]
-        if arrived:
-            self._inbound.take(arrived)
+        self._inbound.take(arrived)
         return not error, len(arrived)
 
     def _handled(self, message: Arrival) -> bool:
