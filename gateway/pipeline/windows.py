@@ -79,8 +79,8 @@ def _without_spikes(values: list[float], spike: float) -> list[float]:
 
 
 def _mean(values: list[float]) -> float:
-    """Summed around the first value, so that the mean of equal values is exactly that value."""
+    """Without the noise of summing: 1.91 and 1.98 give 1.945, and equal values give themselves."""
     if not values:
         return _NAN
-    first = values[0]
-    return first + (math.fsum(values) - first * len(values)) / len(values)
+    mean = float(f"{math.fsum(values) / len(values):.12g}")
+    return min(max(mean, min(values)), max(values))

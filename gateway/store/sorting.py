@@ -9,7 +9,7 @@ from gateway.records import Reading
 
 
 class SortedReadings:
-    """Holds readings in a temporary database. Those of one moment keep their order."""
+    """Holds readings in a temporary database. A station's of one moment keep their order."""
 
     def __init__(self, readings: Iterable[Reading]) -> None:
         self._connection = sqlite3.connect("")
@@ -25,7 +25,7 @@ class SortedReadings:
         return {station: (first, last) for station, first, last in self._connection.execute(query)}
 
     def __iter__(self) -> Iterator[Reading]:
-        return self._in_order_of("time")
+        return self._in_order_of("time, station")
 
     def by_station(self) -> Iterator[Reading]:
         return self._in_order_of("station, time")

@@ -168,7 +168,7 @@ def test_it_trains_at_low_priority_once_it_has_history_and_a_kill_does_no_harm(t
         eventually(lambda: clock.set(clock.now() + 0.1) or stored_samples(config))
         eventually(lambda: "training is done" in daemon.log, 400)
         trained = models()
-        assert any(name.startswith("forecast-") for name in trained)
+        assert "repair-do.npz" in trained
 
         clock.set(JUNE + DAY - 60)
         client.publish(READING, history(JUNE, 1))

@@ -83,7 +83,7 @@ def test_it_can_end_by_itself(tmp_path):
     with start(tmp_path, "--port", 0, "--speed", 7200, "--exit-after-alarm") as process:
         story = process.stdout.read()
     assert process.returncode == 0
-    assert "pond1, critical" in story.splitlines()[-1]
+    assert story.rpartition("ALARM")[2].lstrip().startswith("pond1, critical")
     assert list(tmp_path.iterdir()) == []
 
 
