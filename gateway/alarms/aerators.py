@@ -123,7 +123,8 @@ class Control:
         wanted = "is locked out" if motor.locked_out else f"should be {'on' if motor.on else 'off'}"
         found = {True: "is on", False: "is off", None: "does not answer"}[motor.running]
         level = Level.CRITICAL if motor.on or motor.locked_out else Level.WARNING
-        return Condition(level, f"Aerator {self.name} {wanted}, but its relay {found}")
+        message = f"Aerator {self.name} {wanted}, but its relay {found}"
+        return Condition(level, message, hazard=motor.locked_out and motor.running is True)
 
     def due(self, now: float) -> float:
         wrong_since = self.motor.wrong_since

@@ -7,6 +7,10 @@ from msgspec import Struct, field, structs
 from gateway.alarms.messages import Alarm, AlarmEvent, Event, Level, State
 from gateway.alarms.states import Trigger, after
 from gateway.alarms.timers import NEVER, Timed, soonest
+from gateway.times import MINUTE
+
+#: An alarm that is back this soon, with nobody having answered it, is still the same call.
+RELAPSE_S = 15 * MINUTE
 
 _ATTENTION = (
     State.UNACKNOWLEDGED,
@@ -29,6 +33,10 @@ class Condition(Struct, frozen=True):
     urgent: bool = False
     #: Another alarm already speaks for its cause.
     suppressed: bool = False
+    #: Back inside its limit, and held only by the deadband.
+    recovering: bool = False
+    #: A danger to people, which service mode does not set aside.
+    hazard: bool = False
 
 
 class Entry(Timed):
@@ -46,6 +54,8 @@ class Entry(Timed):
     shelved_as_warning: bool = False
     #: Counts the times it has asked for attention afresh.
     round: int = 0
+    #: It has come and gone more than once in this round.
+    chattering: bool = False
     #: Escalation counts from here.
     urgent_since: float | None = None
     acknowledged_at: float = NEVER
@@ -154,6 +164,10 @@ class Board:
         if entry := self.standing(name):
             entry.condition = structs.replace(entry.condition, message=message, value=value)
 
+    def revise(self, name: str, now: float) -> None:
+        """Publish a standing alarm's message again."""
+        self._fire(name, Trigger.REVISE, now)
+
     def _follow(self, name: str, condition: Condition | None, now: float) -> None:
         entry = self.entries[name]
         if condition:
@@ -173,6 +187,10 @@ class Board:
         entry = self.entries[name]
         before, entry.condition = entry.condition, condition
         if not entry.active:
+            unanswered = entry.state is State.CLEARED_UNACKNOWLEDGED
+            entry.chattering = unanswered and now < entry.since + RELAPSE_S
+            if not entry.chattering:
+                entry.urgent_since = None
             entry.active, entry.since, entry.first_value = True, now, condition.value
             if trigger := self._aside(entry):
                 entry.state = after(entry.state, trigger, True)
@@ -182,7 +200,7 @@ class Board:
 
     def _aside(self, entry: Entry) -> Trigger | None:
         """What moves an active alarm into or out of service mode or suppression, if anything."""
-        if self._serviced:
+        if self._serviced and not entry.condition.hazard:
             trigger = Trigger.REMOVE
         elif entry.state is State.OUT_OF_SERVICE:
             trigger = Trigger.RETURN
@@ -193,7 +211,8 @@ class Board:
     def _fire(self, name: str, trigger: Trigger, now: float, by: str = "") -> None:
         entry = self.entries[name]
         before, entry.state = entry.state, after(entry.state, trigger, entry.active)
-        if entry.state is State.UNACKNOWLEDGED and before is not entry.state:
+        relapse = trigger is Trigger.RAISE and entry.chattering
+        if entry.state is State.UNACKNOWLEDGED and before is not entry.state and not relapse:
             entry.round += 1
         self._time_urgency(entry, now)
         if entry.active:
@@ -205,6 +224,8 @@ class Board:
 
     def _time_urgency(self, entry: Entry, now: float) -> bool:
         """Start or stop the escalation clock. True if that changed it."""
+        if entry.state is State.CLEARED_UNACKNOWLEDGED:
+            return False  # it runs on, in case of a relapse
         urgent = entry.state is State.UNACKNOWLEDGED and (entry.critical or entry.condition.urgent)
         if urgent == (entry.urgent_since is not None):
             return False

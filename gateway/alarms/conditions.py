@@ -1,6 +1,6 @@
 """What is wrong at a station, worked out afresh from what is known of it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from msgspec import structs
 
@@ -42,10 +42,16 @@ class Judge:
         limit = rule.broken(found[0], standing.condition.level if standing else None)
         if limit is None:
             return None
+        # Only DO has a time of its own. Another value may be older than its device's last word.
+        if standing and rule.quantity.name != "do":
+            before = standing.condition
+            if (before.value, before.limit, before.level) == (found[0], limit.value, limit.level):
+                return before
         message = f"{self.describe(rule, *found, now, limit.value)} (limit {limit.value:g})"
         if rule.name == LOW_DO and aerators:
             message += f", {_aeration(aerators)}"
-        return Condition(limit.level, message, found[0], limit.value)
+        recovering = rule.broken(found[0], None) is None
+        return Condition(limit.level, message, found[0], limit.value, recovering=recovering)
 
     def describe(
         self, rule: Rule, value: float, time: float, now: float, limit: float | None = None
@@ -65,6 +71,8 @@ class Judge:
         if heard is None:
             since = self._local(senses.memory.watched_since, now)
             message = f"No {subject} since watching began at {since}"
+            if values and not faults:
+                message += "; if it has no DO probe, set expect_do = false"
         else:
             main = next(
                 (q for q in ("do", "soil_moisture") if q in values), min(values, default="")
@@ -78,8 +86,11 @@ class Judge:
         level = Level.WARNING if only_soil and not senses.memory.has_do else Level.CRITICAL
         return Condition(level, "; ".join([message, *faults[:1]]), value, suppressed=suppressed)
 
-    def faults(self, problems: Iterable[str], doubts: dict[str, str], now: float) -> list[str]:
-        faults = list(problems)
+    def faults(self, problems: dict[str, str], doubts: dict[str, str], now: float) -> list[str]:
+        faults = list(problems.values())
+        for source, heard in self._senses.dropouts().items():
+            if source not in problems:
+                faults.append(f"No DO from {source} since {self._local(heard, now)}")
         for oxygen in self._senses.oxygen():
             if oxygen.doubt is Doubt.FROZEN:
                 faults.append(f"DO is frozen at {oxygen.read:g} mg/L")
@@ -93,7 +104,7 @@ class Judge:
 
     def forecast(self, risk: Risk, now: float) -> Condition:
         crossing = risk.crossing or now
-        when = f" by {self._local(crossing, now)}" if crossing > now else ""
+        when = f" by {self._local(crossing, now)}" if crossing > now else " soon"
         lowest = max(risk.minimum[1], 0.0)
         message = (
             f"DO may fall below {risk.limit:g} mg/L{when}; "
@@ -123,7 +134,8 @@ class Judge:
             elif turning and (condition.value or 0.0) <= (first or 0.0):
                 times.append(max(since, min(turning)) + self._notify.aeration_minutes * MINUTE)
         # Once it pages, only clearing or a person stops it.
-        urgent = min(times) <= now or bool(standing and standing.condition.urgent)
+        paging = standing is not None and standing.condition.urgent
+        urgent = paging or (min(times) <= now and not condition.recovering)
         return structs.replace(condition, urgent=urgent), times
 
     def _label(self, name: str) -> str:

@@ -40,10 +40,10 @@ def recipients(config: Config) -> list[Recipient]:
             )
     paged = [recipient for recipient in found if recipient.contact.gets("pages")]
     for station in config.stations:
-        if min((each.contact.tier for each in paged if each.covers(station)), default=1) > 1:
+        if paged and not any(each.contact.tier == 1 and each.covers(station) for each in paged):
             raise InputError(
                 f"notify.contacts: nobody is paged at once for {station!r}; "
-                "give one of its contacts tier = 1"
+                "add it to the stations of a contact with tier = 1"
             )
     return found
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from msgspec import field
 
 from gateway.alarms import wording
-from gateway.alarms.board import Board, Bulletin, Entry
+from gateway.alarms.board import RELAPSE_S, Board, Bulletin, Entry
 from gateway.alarms.conditions import LOW_DO, NO_DATA, PROBE_FAULT
 from gateway.alarms.contacts import Recipient
 from gateway.alarms.messages import Notice, State
@@ -106,16 +106,15 @@ class Pager:
             if key[1] == LOW_DO and entry.critical and entry.state is State.ACKNOWLEDGED
             if to.contact.tier == 1 or channel.knows(key)
         }
-        channel.repeats *= bool(calling)
         channel.reminders *= bool(lingering)
         fresh = {key for key, entry in calling.items() if channel.is_news(key, entry)}
         due = self._page_due(channel, fresh, calling, lingering)
         if now < due:
             times.append(due)
-            return self._over(to, channel, "page", mine, now)
-        if not fresh:
-            channel.repeats += bool(calling)
-        channel.reminders += bool(lingering)
+            return self._over(to, channel, "page", mine, times, now)
+        # A new alarm does not inherit the long waits that an old one has run up.
+        channel.repeats = 0 if fresh else channel.repeats + bool(calling)
+        channel.reminders = 0 if calling else channel.reminders + 1
         channel.tell(calling | lingering, now)
         times.append(self._page_due(channel, set(), calling, lingering))
         title = self._title("ALARM" if fresh else "STILL", calling | lingering)
@@ -155,7 +154,7 @@ class Pager:
         if lingering:
             first_s = settings.remind_minutes * MINUTE
             wait = max(min(first_s * 4 ** min(channel.reminders, 20), _LONGEST_REMINDER_S), first_s)
-            answered = min(entry.acknowledged_at for entry in lingering.values())
+            answered = max(entry.acknowledged_at for entry in lingering.values())
             times.append(max(answered, channel.sent) + wait)
         return min(times)
 
@@ -180,7 +179,7 @@ class Pager:
             times.append(due)
             return None
         if not fresh:
-            return self._over(to, channel, "warnings", mine, now)
+            return self._over(to, channel, "warnings", mine, times, now)
         channel.told = {k: v for k, v in channel.told.items() if _key(k) in mine}
         channel.tell(waiting, now)
         title = self._title("Warning", waiting)
@@ -188,18 +187,28 @@ class Pager:
         return Notice(now, to.name, "warnings", title, body, page=False)
 
     def _over(
-        self, to: Recipient, channel: Channel, subject: str, mine: Alarms, now: float
+        self,
+        to: Recipient,
+        channel: Channel,
+        subject: str,
+        mine: Alarms,
+        times: list[float],
+        now: float,
     ) -> Notice | None:
-        """Once all that a contact was told of has cleared, say so."""
+        """Once all that a contact was told of has cleared, and stopped chattering, say so."""
         told = [_key(key) for key in channel.told]
         if not told or any(key in mine for key in told):
             return None
-        channel.told = {}
         ended = {
             (station, name): self._boards[station].entries[name]
             for station, name in told
             if station in self._boards and name in self._boards[station].entries
         }
+        steady = max((e.since + RELAPSE_S for e in ended.values() if e.chattering), default=now)
+        if now < steady:
+            times.append(steady)
+            return None
+        channel.told = {}
         if not ended:
             return None
         title = self._title("Cleared", ended)

@@ -10,7 +10,7 @@ from gateway.alarms import wording
 from gateway.alarms.conditions import LOW_DO, LOW_DO_FORECAST, NO_DATA
 from gateway.alarms.contacts import Recipient
 from gateway.alarms.memory import Tally
-from gateway.alarms.messages import Level, Notice, StationStatus
+from gateway.alarms.messages import Level, Notice, State, StationStatus
 from gateway.alarms.station import StationWatch
 from gateway.config import Config
 from gateway.config.alarms import time_of_day
@@ -150,14 +150,16 @@ class Reports:
 
 
 def danger(status: StationStatus) -> tuple[float, ...]:
-    """Sorts the station most at risk first: by its alarms, then by tonight's forecast."""
-    active = {alarm.name: alarm.level for alarm in status.alarms if alarm.active}
+    """Sorts the station most at risk first: by what is urgent now, then by tonight's forecast."""
+    watched = (alarm for alarm in status.alarms if alarm.state is not State.OUT_OF_SERVICE)
+    active = {alarm.name: alarm.level for alarm in watched if alarm.active}
     do, risk = status.values.get("do", math.inf), status.risk
     return (
         Level.CRITICAL not in active.values(),
         do if LOW_DO in active else math.inf,
-        not active,
+        LOW_DO_FORECAST not in active,
         -round(risk.chance, 1) if risk else 0.0,
+        not active,
         risk.minimum[1] - risk.limit if risk else do,
     )
 

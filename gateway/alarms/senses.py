@@ -21,13 +21,15 @@ from gateway.alarms.probes import (
 from gateway.alarms.timers import NEVER
 from gateway.config import Config
 from gateway.records import Reading
-from gateway.times import HOUR, MINUTE
+from gateway.times import DAY, HOUR, MINUTE
 
 MAX_SOURCES = 32
 
 _SHORTEST_SILENCE_S = 10 * MINUTE
 #: Three readings may go missing; the spare third allows for jitter.
 _MISSED_READINGS = 10 / 3
+#: After this, a probe that has left its station's others to it is taken to have been removed.
+_MISSED_FOR_S = DAY
 #: In mg/L: how far above its limit an alarm or an aerator usually stays on.
 _NEAR_LOW = 1.0
 
@@ -50,7 +52,7 @@ class Senses:
         station = self._station = config.stations[name]
         self._altitude_m = config.altitude_m
         self.memory = memory
-        memory.has_do |= bool(station.aerators)
+        memory.has_do |= bool(station.aerators or station.species)
         if memory.has_do and not station.expect_do:
             memory.forget_do()
         self.live_s = config.alarms.live_hours * HOUR
@@ -60,6 +62,8 @@ class Senses:
         self._poll_s = max((probe.poll_seconds for probe in station.probes), default=math.inf)
         self._quiet_do = quiet["do"]
         self._quiet = tuple((name, *span) for name, span in quiet.items() if name != "do")
+        #: When the first of several devices last ended a silence of them all.
+        self._silent_until = NEVER
         #: By source. Whoever finds the station no longer calm empties this.
         self.routines: dict[str, _Routine] = {}
 
@@ -99,6 +103,9 @@ class Senses:
         """Take in a live reading. True if nothing in it calls for a look at the alarms."""
         self.routines.pop(reading.source, None)
         probe = self.memory.probes.get(reading.source) or self._new_probe(reading.source)
+        several = len(self.memory.probes) > 1
+        if several and now >= self.silent_from():
+            self._silent_until = now
         stamp = reading.time
         if not probe.is_past(stamp, now):
             self._take_values(probe, reading, believed, now)
@@ -110,6 +117,8 @@ class Senses:
         quiet = low <= believed.get("do", low) <= high and not probe.rejected
         for name, low, high in self._quiet:
             quiet = quiet and low <= believed.get(name, low) <= high
+        if several and self.dropouts():
+            return False
         if probe.oxygen and probe.oxygen.doubt:
             return quiet and not probe.oxygen.faulty
         if quiet:
@@ -162,6 +171,17 @@ class Senses:
         """The quantities that a device has lately called invalid, or given nonsense for."""
         probes = self.memory.probes.values()
         return {name for p in probes if now - p.rejected_at <= self.live_s for name in p.rejected}
+
+    def dropouts(self) -> dict[str, float]:
+        """When each regular DO probe was last heard, if another has gone on without it."""
+        arrived = self.arrived()
+        return {
+            source: oxygen.heard
+            for source, probe in self.memory.probes.items()
+            if (oxygen := probe.oxygen) and not oxygen.doubt
+            if oxygen.usual_gap(math.inf) < self.live_s and arrived < oxygen.arrived + _MISSED_FOR_S
+            if arrived > max(oxygen.arrived, self._silent_until) + self._patience(oxygen)
+        }
 
     def do_invalid(self) -> bool:
         """Whether a probe that counts has given no valid DO since an invalid one."""

@@ -16,6 +16,8 @@ class Trigger(StrEnum):
     RAISE = "raised"
     WORSEN = "worsened"
     EASE = "eased"
+    #: Its message has changed enough to be published again.
+    REVISE = "revised"
     CLEAR = "cleared"
     ACKNOWLEDGE = "acknowledged"
     SHELVE = "shelved"

@@ -15,6 +15,7 @@ from gateway.alarms.conditions import (
     PROBE_FAULT,
     Judge,
 )
+from gateway.alarms.forewarning import Forewarning
 from gateway.alarms.limits import aerator_levels, low_do_warning, quiet_ranges, rules
 from gateway.alarms.memory import Memory
 from gateway.alarms.messages import Level, StationStatus
@@ -67,7 +68,6 @@ class StationWatch:
         self.rules = rules(settings, quantities)
         self.low_do = low_do_warning(settings)
         self.board = Board(name, record.alarms, bulletin)
-        _fit_motors(record, list(settings.aerators))
         self.aerators = [
             Control(name, key, each, aerator_levels(settings, each), motor, config.timezone)
             for key, each in settings.aerators.items()
@@ -81,7 +81,7 @@ class StationWatch:
         self.senses = Senses(name, config, record.memory, quiet)
         self._judge = Judge(config, quantities, self.senses)
         self._silence = Silence(self.senses, now)
-        self._risk: Risk | None = None
+        self._forewarning = Forewarning(self.board, self._judge)
         #: What to check on each probe that does not answer, by source.
         self.problems: dict[str, str] = {}
         self._doubts: dict[str, str] = {}
@@ -127,12 +127,14 @@ class StationWatch:
         return now if late else self.review(now)
 
     def expect(self, risk: Risk, now: float) -> float:
-        self._risk = risk
+        self._forewarning.risk = risk
         if not (risk.warn or self.board.standing(LOW_DO_FORECAST)):
             return math.inf
         self.record.warned_until = risk.expires if risk.warn else NEVER
         self._bulletin.unsaved.add(self.name)
-        return self.review(now)
+        due = self.review(now)
+        self._forewarning.publish(risk, now)
+        return due
 
     def doubt(self, doubts: dict[str, str]) -> bool:
         """Take what the stored series suspects. True if that is news."""
@@ -195,11 +197,12 @@ class StationWatch:
     def shift(self, seconds: float) -> None:
         self.record.shift(seconds)
         self._silence.shift(seconds)
-        self._risk = None
+        self._forewarning.risk = None
         self._unsettle()
 
     def risk(self, now: float) -> Risk | None:
-        return self._risk if self._risk and now < self._risk.expires else None
+        risk = self._forewarning.risk
+        return risk if risk and now < risk.expires else None
 
     def aerated_s(self, now: float) -> float:
         for aerator in self.aerators:
@@ -248,11 +251,12 @@ class StationWatch:
         self, held: bool, times: list[float | None], now: float
     ) -> dict[str, Condition]:
         found = self._limits(now)
-        if now < self.record.warned_until and (warning := self._forecast(now)):
-            found[LOW_DO_FORECAST] = structs.replace(warning, suppressed=LOW_DO in found)
+        warned = now < self.record.warned_until
+        if warned and (warning := self._forewarning.condition(LOW_DO in found, times, now)):
+            found[LOW_DO_FORECAST] = warning
         else:
             self.board.describe(LOW_DO_FORECAST, "The forecast's warning has ended")
-        faults = self._judge.faults(self.problems.values(), self._doubts, now)
+        faults = self._judge.faults(self.problems, self._doubts, now)
         excuse = self._causes.excuse(self.name, over_mqtt=not self._settings.probes)
         self._silence.excuse(excuse is not None, now)
         if silence := self._no_data(faults, held, times, now):
@@ -265,8 +269,11 @@ class StationWatch:
         else:
             self.board.describe(PROBE_FAULT, "The probe fault has ended")
         if failures := [fault for each in self.aerators if (fault := each.fault(now))]:
-            worst = min(failures, key=lambda fault: fault.level is not Level.CRITICAL)
-            found[AERATOR_FAULT] = Condition(worst.level, "; ".join(f.message for f in failures))
+            worst = max(failures, key=lambda fault: (fault.hazard, fault.level is Level.CRITICAL))
+            message = "; ".join(fault.message for fault in failures)
+            found[AERATOR_FAULT] = structs.replace(worst, message=message)
+        else:
+            self.board.describe(AERATOR_FAULT, "The aerator fault has ended")
         for name, condition in found.items():
             standing = self.board.standing(name)
             found[name], due = self._judge.urgency(name, condition, standing, self.aerators, now)
@@ -283,12 +290,6 @@ class StationWatch:
                 self.board.describe(rule.name, self._judge.describe(rule, *last, now), last[0])
         return found
 
-    def _forecast(self, now: float) -> Condition | None:
-        if self._risk:
-            return self._judge.forecast(self._risk, now)
-        standing = self.board.standing(LOW_DO_FORECAST)
-        return standing.condition if standing else None
-
     def _no_data(
         self, faults: list[str], held: bool, times: list[float | None], now: float
     ) -> Condition | None:
@@ -302,10 +303,3 @@ class StationWatch:
         times.append(due)
         self.board.describe(NO_DATA, "Readings are back")
         return None
-
-
-def _fit_motors(record: StationRecord, names: list[str]) -> None:
-    """A new aerator may be a locked one under a new name, so it inherits the lock."""
-    gone = [record.motors.pop(name) for name in list(record.motors) if name not in names]
-    for name in names:
-        record.motors.setdefault(name, Motor(locked_out=any(each.locked_out for each in gone)))

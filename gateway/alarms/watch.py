@@ -53,6 +53,9 @@ class Watch:
         own, paging = unpacker.read(GATEWAY, GatewayRecord), unpacker.read(_PAGING, PagingRecord)
         reports = unpacker.read(_REPORTS, ReportsRecord)
         self._records = {**records, GATEWAY: own, _PAGING: paging, _REPORTS: reports}
+        former = {key: unpacker.read(key, StationRecord) for key in saved.keys() - self._records}
+        self._records |= {name: record for name, record in former.items() if record.motors}
+        _fit_motors(config, records | former)
         # A Pi has no clock battery, and may start up earlier than it shut down.
         if unpacker.newest > now:
             for record in (*records.values(), own, paging):
@@ -246,3 +249,17 @@ class Watch:
                 raise InputError(
                     f"notify.page_warnings: no station has an alarm {name!r}; {advice}"
                 )
+
+
+def _fit_motors(config: Config, records: dict[str, StationRecord]) -> None:
+    """A new aerator may be a locked one under a new name or station, so it inherits the lock."""
+    wanted = {name: station.aerators for name, station in config.stations.items()}
+    gone = [
+        record.motors.pop(aerator)
+        for name, record in records.items()
+        for aerator in record.motors.keys() - wanted.get(name, {})
+    ]
+    locked = any(motor.locked_out for motor in gone)
+    for name, aerators in wanted.items():
+        for aerator in aerators:
+            records[name].motors.setdefault(aerator, Motor(locked_out=locked))

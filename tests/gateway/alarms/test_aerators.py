@@ -163,3 +163,33 @@ def test_run_time_is_kept_by_local_day_and_not_counted_while_down(rig):
     rig.hold(3.5, 30)
     (aerator,) = rig.status().aerators
     assert (aerator.hours_today, aerator.hours_total) == pytest.approx((1.5, 190 / 60))
+
+
+def test_a_lockout_follows_a_renamed_station_once(rig):
+    north = (POND + AERATOR).replace("pond", "north")
+    rig.command(Lockout("pond", True))
+    rig.restart(north)
+    rig.hold(1.0, 5, station="north")
+    assert not any(switch.on for switch in rig.switches())
+    rig.command(Lockout("north", False))
+    rig.restart(north + POND + AERATOR)
+    rig.read(1.0)
+    assert (rig.switches()[-1].station, rig.aerating) == ("pond", True)
+
+
+@pytest.mark.parametrize(("running", "pages"), [(True, 1), (None, 0)])
+def test_service_mode_does_not_hide_a_locked_out_aerator_that_runs(rig, running, pages):
+    rig.command(Service("pond", 30))
+    rig.command(Lockout("pond", True))
+    report(rig, running)
+    rig.wait(minutes=2)
+    assert len(rig.pages()) == pages
+
+
+def test_a_relay_fault_says_when_it_is_over(rig):
+    rig.read(3.5)
+    report(rig, False)
+    rig.hold(3.5, 2)
+    report(rig, True)
+    rig.tick()
+    assert rig.notices()[-1].body == "pond: The aerator fault has ended"

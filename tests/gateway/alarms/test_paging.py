@@ -1,8 +1,10 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.alarms.messages import Acknowledge, ProbeReport
+from gateway.alarms.messages import Acknowledge, AlarmEvent, ProbeReport
 from gateway.alarms.wording import fitted
+from gateway.errors import InputError
 from tests.gateway.alarms.rig import AERATOR, POND, START, Rig, contact
 
 TIERS = POND + contact("hand") + contact("manager", tier=2) + contact("owner", tier=3)
@@ -193,3 +195,85 @@ def test_stations_that_fall_silent_one_by_one_share_pages():
 )
 def test_any_lines_fit(lines, room):
     assert 0 < len(fitted(lines, room)) <= room
+
+
+def test_a_new_alarm_repeats_soon_although_an_old_one_has_slowed_down():
+    rig = Rig(ponds(2, "silence_minutes = 1000\n"))
+    rig.hold(1.5, 80, station="pond0")
+    rig.hold(1.5, 16, station="pond1")
+    assert minutes(rig.pages())[-3:] == [80, 85, 95]
+
+
+def test_a_second_pond_gets_its_reminder_as_soon_as_the_first_did():
+    rig = Rig(ponds(2, "silence_minutes = 1000\n"))
+    for station in ("pond0", "pond1"):
+        rig.hold(1.5, 1, station=station)
+        rig.command(Acknowledge())
+        rig.hold(1.5, 159, station=station)
+    assert minutes(rig.pages()) == [0, 31, 151, 160, 191, 311]
+
+
+def test_a_chattering_alarm_is_one_call_that_climbs_the_tiers():
+    rig = Rig(TIERS)
+    for _ in range(40):
+        rig.read(0.0, 4.5, 4.5, every=60)
+    assert minutes(rig.pages("hand")) == [0, 3, 8, 18, 38, 78]
+    assert minutes(rig.pages("manager"))[0] == 10
+    rig.hold(4.5, 15)
+    assert minutes(n for n in rig.notices(to="hand") if not n.page) == [1, 133]
+    rig.read(1.0)
+    assert (minutes(rig.pages("hand"))[-1], rig.pages()[-1].contact) == (135, "hand")
+
+
+def test_a_relapse_pages_afresh_once_someone_has_answered():
+    rig = Rig()
+    for _ in range(3):
+        rig.read(1.0, 4.5, 4.5, every=60)
+        rig.command(Acknowledge())
+    assert minutes(rig.pages()) == [0, 3, 6]
+
+
+def test_a_warning_that_lasts_only_by_its_deadband_wakes_nobody():
+    rig = Rig()
+    rig.read(2.9)
+    rig.hold(3.3, 180)
+    assert (rig.active(), rig.pages()) == ({"low_do"}, [])
+    rig.read(2.9)
+    assert rig.pages()
+
+
+def test_a_pond_that_no_contact_covers_is_refused():
+    with pytest.raises(InputError, match="nobody is paged at once for 'pond1'"):
+        Rig(ponds(2) + contact("east", stations='["pond0"]'))
+
+
+def test_a_forecast_is_published_again_when_it_would_mislead():
+    rig = Rig()
+    for lowest in (2.1, 2.0, 1.2, 1.2, 1.2, 1.2, 1.2):
+        rig.forecast(lowest=lowest)
+        rig.hold(5.0, 15)
+    events = [each for each in rig.log if isinstance(each, AlarmEvent)]
+    assert [(each.event, each.alarm.message.partition("by ")[2]) for each in events] == [
+        ("raised", "00:00; lowest about 2.1 at 04:00"),
+        ("revised", "00:30; lowest about 1.2 at 04:30"),
+        ("revised", "01:30; lowest about 1.2 at 05:30"),
+    ]
+    assert len(rig.notices()) == 1
+
+
+def test_a_forecast_names_no_time_that_has_passed():
+    rig = Rig()
+    rig.forecast(minutes=180)
+    rig.hold(5.0, 121)
+    assert rig.alarm("low_do_forecast").message.startswith("DO may fall below 3 mg/L soon;")
+
+
+@pytest.mark.parametrize(("warns_for", "warnings"), [(30, 0), (60, 1)])
+def test_the_low_that_has_just_ended_is_not_forecast_again(warns_for, warnings):
+    rig = Rig()
+    rig.forecast()
+    rig.hold(2.5, 40)
+    rig.forecast(minutes=warns_for)
+    told = len(rig.notices())
+    rig.hold(3.8, 90)
+    assert sum("may fall" in notice.body for notice in rig.notices()[told:]) == warnings

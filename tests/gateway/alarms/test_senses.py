@@ -310,3 +310,47 @@ def test_a_channel_that_never_worked_is_no_fault():
     rig = Rig()
     rig.hold(5.0, 5, ph=math.nan)
     assert not rig.active()
+
+
+def test_a_stocked_pond_that_sends_everything_but_do_is_silent():
+    rig = Rig(f'{POND}species = "carp"')
+    rig.read(*[None] * 9, water_temp=28.0, every=900)
+    assert "No DO since watching began at 22:00; if it has no DO probe" in rig.pages()[0].body
+
+
+def two_uplinks(rig):
+    for step in range(30):
+        rig.read(5 + step / 100, source="deep")
+        rig.read(6 + step / 100, source="surface")
+
+
+def test_two_uplinks_that_return_one_after_the_other_are_no_fault():
+    rig = Rig()
+    two_uplinks(rig)
+    rig.restart(down_minutes=60)
+    two_uplinks(rig)
+    assert rig.words("probe_fault") == []
+
+
+def test_one_of_two_uplinks_that_stops_is_a_fault_until_it_is_back():
+    rig = Rig()
+    two_uplinks(rig)
+    rig.hold(6.0, 180, source="surface")
+    assert [n.body for n in rig.notices()] == ["pond: No DO from deep since 22:29"]
+    rig.read(5.0, source="deep")
+    assert not rig.active()
+
+
+def test_a_handheld_meter_is_not_missed():
+    rig = Rig()
+    for do in (5.5, 5.7, 5.4, 5.8, 5.6):
+        rig.see(do, source="handheld")
+        rig.hold(6.0, 180, every=300, source="buoy")
+    assert rig.words("probe_fault") == []
+
+
+def test_a_value_sent_once_keeps_its_own_time():
+    rig = Rig(f'{POND}species = "carp"')
+    rig.read(5.0, nh3_n=0.1)
+    rig.hold(5.0, 60)
+    assert " at 22:00 " in rig.alarm("high_nh3_n").message

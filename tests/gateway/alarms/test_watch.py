@@ -89,3 +89,16 @@ def test_a_paused_station_is_dismissed_not_cleared():
     assert len(rig.notices()) == 1
     rig.wait(minutes=1)
     assert rig.active() == {"no_data"}
+
+
+def test_tonights_risk_outranks_a_dry_field_and_an_empty_pond():
+    rig = Rig(
+        "[stations.empty]\nstocked = false\n[stations.at_risk]\n"
+        "[stations.field]\nlimits.soil_moisture.warning_below = 20"
+    )
+    rig.see(0.5, station="empty")
+    rig.see(station="field", soil_moisture=10.0)
+    rig.see(9.0, station="at_risk")
+    rig.forecast(False, "at_risk", lowest=3.5)
+    ranked = [each.name for each in rig.watch.status(rig.now).stations]
+    assert ranked == ["at_risk", "field", "empty"]
