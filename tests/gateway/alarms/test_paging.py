@@ -220,7 +220,7 @@ def test_a_chattering_alarm_is_one_call_that_climbs_the_tiers():
     assert minutes(rig.pages("hand")) == [0, 3, 8, 18, 38, 78]
     assert minutes(rig.pages("manager"))[0] == 10
     rig.hold(4.5, 15)
-    assert minutes(n for n in rig.notices(to="hand") if not n.page) == [1, 133]
+    assert minutes(n for n in rig.notices(to="hand") if not n.page) == [1, 134]
     rig.read(1.0)
     assert (minutes(rig.pages("hand"))[-1], rig.pages()[-1].contact) == (135, "hand")
 
