@@ -14,7 +14,7 @@ _LONGEST_HOLE = 4
 _TINY = 1e-300
 # Three regressions: a main, a quick and a slow one. Each compares values this many steps apart,
 # and forgets with this half-life in days.
-_LAGS = np.array([[4], [2], [12]])
+_LAGS = np.array([[6], [2], [16]])
 _HALF_LIVES = np.array([[3.0], [0.5], [1.0]])
 _HARMONICS = np.array([1, 1, 2, 2])
 
@@ -56,7 +56,9 @@ def fit_before(
     sizes[sizes == 0] = np.inf
     changes *= 1 / sizes
 
-    ridge = np.eye(len(drivers)) * (0.03 + 4 / len(later))
+    # Where a companion and the clock tell the same story, the companion is the better witness.
+    penalties = np.concatenate([np.full(len(drivers) - WAVES, 0.25), _HARMONICS])
+    ridge = np.diag(penalties * (0.03 + 4 / len(later)))
     first = _solve(changes[:1], weights[:1], ridge)[0]
     errors = np.abs(changes @ np.append(-first, 1))
     usual = (weights * errors).sum(axis=1, keepdims=True)

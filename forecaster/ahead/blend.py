@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forecaster.ahead.context import PERSISTENCE, PROFILE, Context
+from forecaster.ahead.context import PERSISTENCE, PROFILE, Context, rule_changes
 from forecaster.ahead.ensemble import Prediction
 from forecaster.ahead.ledger import NETWORK, Standing
 from forecaster.ahead.steps import (
@@ -20,7 +20,7 @@ from forecaster.network import Array
 # For normal errors, p90 lies this many mean absolute errors above the median.
 _P90_IN_ERRORS = 1.6
 _SPAN_HORIZONS = np.searchsorted(SCORED, SPANS)
-_MOST_FROM_NETWORK = 0.6
+_MOST_FROM_NETWORK = 0.7
 
 
 class Evidence(NamedTuple):
@@ -31,6 +31,8 @@ class Evidence(NamedTuple):
     held: Array
     #: Whether a whole day is known, without which there is no daily profile.
     knows_day: Array
+    #: How far such a series may move in a day, for want of having seen it do so.
+    swing: Array
     #: Whether `networks` means anything in this row.
     trained: Array
     networks: Prediction
@@ -48,7 +50,8 @@ class Blend(NamedTuple):
 
 def blend(evidence: Evidence, standing: Standing) -> Blend:
     shares = _shares(evidence, standing.trust)
-    experts = np.concatenate([evidence.context.rules(), evidence.networks.median[:, None]], axis=1)
+    rules = rule_changes(evidence.context.past)
+    experts = np.concatenate([rules, evidence.networks.median[:, None]], axis=1)
     experts[:, PERSISTENCE] = evidence.held[:, None]
     median = (shares @ SCORED_TO_KNOTS * experts).sum(axis=1)
     # An expert with nothing to say is booked with the blend, so it later starts level with it.
@@ -72,10 +75,11 @@ def _shares(evidence: Evidence, trust: Array) -> Array:
 def _widths(evidence: Evidence, standing: Standing, network_share: Array) -> Array:
     """From the median down to p10 and up to p90. Networks know which hours are uncertain."""
     context, networks = evidence.context, evidence.networks
-    # Before any forecast has been scored, all there is to go by is how much it has moved.
+    # Before any forecast has been scored, all there is to go by is how much it moves.
     moved = np.ptp(context.past[:, -SCORED[-1] :], axis=1) + context.scale
+    moved = np.maximum(moved, evidence.swing * ~evidence.knows_day)
     guess = moved[:, None] * np.sqrt(SCORED / SCORED[-1]) / 2
-    plain = _P90_IN_ERRORS * (guess + np.sqrt(standing.sureness) * (standing.error - guess))
+    plain = _P90_IN_ERRORS * (standing.error + (1 - standing.sureness) ** 8 * guess)
     learnt = np.abs(networks.edges - networks.median[:, None, SCORED_KNOTS])
     widths = plain[:, None] + network_share[:, None] * (learnt - plain[:, None])
     return np.asarray(widths * standing.widening.swapaxes(1, 2))

@@ -34,7 +34,7 @@ def _mean(newest: int, oldest: int) -> Array:
 
 def _profile(ahead: int) -> Array:
     """Weights that average earlier days at the time of day that is so many steps ahead."""
-    lags = DAY * np.arange(1, _DAYS + 1) - ahead
+    lags = [DAY * day - ahead for day in range(1, _DAYS + 1)]
     days = [_mean(lag - 1, lag + 1) for lag in lags]
     return np.average(days, axis=0, weights=_DAY_FADE ** np.arange(_DAYS))
 
@@ -115,17 +115,18 @@ class Context(NamedTuple):
         inputs = np.column_stack([means, *others, _CLOCK[phase]]).astype(np.float32)
         return cls(past, scale, inputs.clip(-_INPUT_REACH, _INPUT_REACH))
 
-    def rules(self) -> Array:
-        """Each simple rule's change from now, as windows by rules by knots."""
-        return (self.past @ _RULE_WEIGHTS).reshape(len(self.past), len(RULES), len(KNOTS))
-
     def take(self, rows: Array) -> "Context":
         return Context(self.past[rows], self.scale[rows], self.inputs[rows])
 
 
+def rule_changes(past: Array) -> Array:
+    """Each simple rule's change from now, as windows by rules by knots."""
+    return (past @ _RULE_WEIGHTS).reshape(len(past), len(RULES), len(KNOTS))
+
+
 def _spread(values: Array) -> Array:
     departures = values - values.mean(axis=1, keepdims=True)
-    return np.sqrt(np.einsum("ij,ij->i", departures, departures) / values.shape[1])
+    return np.asarray(np.sqrt(np.einsum("ij,ij->i", departures, departures) / values.shape[1]))
 
 
 _NOTHING = np.zeros((1, WINDOW), np.float32)

@@ -1,5 +1,7 @@
 """Stands something plausible in a series' gaps, for use as a forecast's input only."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from forecaster.ahead.steps import DAY
@@ -38,6 +40,6 @@ def _from_other_days(series: Array) -> Array:
     padding = -len(series) % DAY
     days = np.concatenate([np.full(padding, np.nan), series]).reshape(-1, DAY)
     for order in (days, days[::-1]):
-        for before, day in zip(order, order[1:], strict=False):
+        for before, day in pairwise(order):
             np.copyto(day, before, where=np.isnan(day))
     return days.ravel()[padding:]

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from forecaster.ahead.context import PERSISTENCE, RULES
-from forecaster.ahead.steps import SCORED
+from forecaster.ahead.rehearsal import rule_errors
+from forecaster.ahead.steps import DAY, SCORED
 from forecaster.network import Array
 
 EXPERTS = (*RULES, "network")
@@ -18,9 +19,10 @@ _P10, _P50, _P90 = len(EXPERTS) + np.arange(3)
 _RING_SIZES = SCORED + PATIENCE + 1
 _RING_STARTS = np.cumsum(_RING_SIZES) - _RING_SIZES
 _MEMORY = 700  # scored forecasts; a week of them for a series without gaps
-_PRIOR = np.array([0.1, 0.1, 0.1, 0.02, 1.0])
+_PRIOR = np.array([0.1, 0.05, 0.2, 0.02, 1.5])
 _SHARPNESS = 40.0
 _HALF_SURE_AT = 60
+_REHEARSAL_COUNTS_AS = 48
 # Misses come in long runs at long horizons, so those bands adapt more slowly.
 _ADAPTION = 0.05 / SCORED**0.4
 _WIDEST = np.log(5.0)
@@ -32,6 +34,8 @@ _ACCOUNT = np.dtype(
         ("count", "<i4", len(SCORED)),
         # Running means: the error of each thing on file, then the share of truths in the band.
         ("means", "<f4", (len(SCORED), _P90 + 2)),
+        # Each expert's error on the past, which stands in for a record until there is one.
+        ("rehearsed", "<f4", (len(SCORED), len(EXPERTS))),
         ("log_widening", "<f4", (len(SCORED), 2)),
         ("leader", "<i4", len(SCORED)),
     ]
@@ -43,7 +47,7 @@ class Standing(NamedTuple):
 
     #: Each expert's claim to a share of the forecast; not normalised.
     trust: Array
-    #: The mean error of what was issued, and how far that rests on evidence, from 0 to 1.
+    #: The best expert's mean error, and how far that rests on evidence, from 0 to 1.
     error: Array
     sureness: Array
     #: What to multiply the band's lower and upper half by.
@@ -80,6 +84,15 @@ class Ledger:
     def save(self, account: int) -> bytes:
         return self._accounts[account : account + 1].tobytes()
 
+    def rehearse(self, accounts: Array, windows: Array) -> None:
+        """Give young accounts the rules' errors on their past, as soon as that is long enough."""
+        young = self._accounts["count"][accounts, -1] < DAY
+        for row in np.flatnonzero(young):
+            rehearsed = self._accounts["rehearsed"][accounts[row]]
+            if not rehearsed.any() and (errors := rule_errors(windows[row])) is not None:
+                # The networks start level with the best rule.
+                rehearsed[:] = np.vstack([errors, errors.min(axis=0)]).T
+
     def file(self, accounts: Array, step: int, medians: Array, band: Array, leader: Array) -> None:
         """Keep forecasts made at `step`: rows by experts, or by quantiles, by scored steps."""
         slots = accounts[:, None], _slots(step + SCORED)
@@ -111,12 +124,17 @@ class Ledger:
 
     def standing(self, accounts: Array) -> Standing:
         count, means = self._accounts["count"][accounts], self._accounts["means"][accounts]
-        sureness = count / (count + _HALF_SURE_AT)
-        errors = means[:, :, : len(EXPERTS)].astype(float) + 1e-20
-        lag = np.minimum(errors / errors.min(axis=2, keepdims=True), 100)
+        rehearsed = self._accounts["rehearsed"][accounts]
+        credit = _REHEARSAL_COUNTS_AS * (rehearsed[:, :, PERSISTENCE] > 0) * (count < _MEMORY)
+        weight = count + credit
+        sureness = weight / (weight + _HALF_SURE_AT)
+        real = (count / np.maximum(weight, 1))[:, :, None]
+        errors = real * means[:, :, : len(EXPERTS)] + (1 - real) * rehearsed + 1e-20
+        least = errors.min(axis=2, keepdims=True)
+        lag = np.minimum(errors / least, 100)
         trust = _PRIOR * lag ** (-_SHARPNESS * sureness[:, :, None])
         widening = np.exp(self._accounts["log_widening"][accounts])
-        return Standing(trust, means[:, :, _P50], sureness, widening)
+        return Standing(trust, least[:, :, 0], sureness, widening)
 
     def scores(self, account: int) -> list[Score]:
         book = self._accounts[account]
@@ -134,10 +152,11 @@ def _slots(steps: Array) -> Array:
 
 
 def _is_sound(account: Array) -> bool:
+    errors = account["means"], account["rehearsed"]
     return bool(
         np.isfinite(account["filed"]).all()
-        and ((account["means"] >= 0) & np.isfinite(account["means"])).all()
+        and all((np.isfinite(sizes) & (sizes >= 0)).all() for sizes in errors)
         and (np.abs(account["log_widening"]) < 2 * _WIDEST).all()
         and (account["count"] >= 0).all()
-        and np.isin(account["leader"], range(len(EXPERTS))).all()
+        and 0 <= account["leader"].min() <= account["leader"].max() <= NETWORK
     )

@@ -13,6 +13,7 @@ from forecaster.ahead.ledger import PATIENCE
 from forecaster.ahead.steps import DAY
 from forecaster.network import Array
 from gateway.pipeline.forecast.models import COMPANIONS
+from gateway.quantities import Quantities
 from gateway.records import History
 from gateway.times import STEP
 
@@ -20,7 +21,7 @@ from gateway.times import STEP
 class Batch:
     """One row for each station's quantity that was measured in the last two hours."""
 
-    def __init__(self, histories: Sequence[History]) -> None:
+    def __init__(self, histories: Sequence[History], quantities: Quantities) -> None:
         self.step = histories[0].end // STEP
         keys = [(history.station, name) for history in histories for name in history.quantities]
         measured = np.concatenate([history.measured[:, -1 - PATIENCE :] for history in histories])
@@ -29,7 +30,8 @@ class Batch:
         self.truths = np.where(measured[fresh], self.values[:, -1 - PATIENCE :], np.nan)
         #: Steps since the last measurement.
         self.ages: list[int] = measured[fresh, ::-1].argmax(axis=1).tolist()
-        self.keys = [key for key, keep in zip(keys, fresh.tolist(), strict=True) if keep]
+        self.keys = [keys[row] for row in np.flatnonzero(fresh)]
+        self.quantities = [quantities[name] for _, name in self.keys]
         self.rows = {key: row for row, key in enumerate(self.keys)}
 
     def rows_of(self, history: History) -> dict[str, int]:
@@ -43,6 +45,8 @@ class Batch:
         past = (self.values - now[:, None]).astype(np.float32)
         context = Context.of(past, now, np.full(len(now), self.step % DAY))
         held = self.truths[np.arange(len(now)), PATIENCE - np.array(self.ages)] - now
+        swing = np.array([quantity.spike for quantity in self.quantities])
+        swing = np.where(np.isfinite(swing), swing, 0.1 * np.abs(now))
 
         trained = np.zeros(len(now), bool)
         networks = Prediction.of_no_change(len(now))
@@ -51,7 +55,7 @@ class Batch:
                 trained[rows] = True
                 companions = self._companions(context, quantity, rows)
                 networks.changes[rows] = ensemble.predict(context.take(rows), companions).changes
-        return Evidence(context, held, knows_day, trained, networks)
+        return Evidence(context, held, knows_day, swing, trained, networks)
 
     def _fill(self, ensembles: Mapping[str, Ensemble | None]) -> Array:
         knows_day = np.ones(len(self.keys), bool)

@@ -34,7 +34,7 @@ class Books:
                     self._vigils[name] = json.decode(state, type=Vigil)
 
     def accounts(self, keys: Sequence[tuple[str, str]], step: int) -> Array:
-        """The ledger's accounts for these stations and quantities, which are about to change."""
+        """The ledger's account for each station's quantity, which is about to change."""
         numbers = []
         for station, quantity in keys:
             accounts = self._accounts.setdefault(station, {})

@@ -32,7 +32,7 @@ class Outlook:
     ) -> None:
         self._config = config
         self._low_do = low_do
-        self._ranges = {name: (q.low, q.high) for name, q in config.quantities.items()}
+        self._quantities = config.quantities
         self._ensembles = Ensembles(config)
         self._books = Books(saved)
 
@@ -62,16 +62,17 @@ class Outlook:
     def _issue(
         self, histories: Sequence[History], models: Models, aerating: Collection[str]
     ) -> list[Forecast]:
-        batch = Batch(histories)
+        batch = Batch(histories, self._quantities)
         if not batch.keys:
             return []
         ledger, accounts = self._books.ledger, self._books.accounts(batch.keys, batch.step)
         ledger.settle(accounts, batch.step, batch.truths)
+        ledger.rehearse(accounts, batch.values)
         evidence = batch.evidence(self._ensembles.of(models))
         blended = blend(evidence, ledger.standing(accounts))
 
         now = batch.values[:, -1, None, None]
-        floor, ceiling = np.array([self._ranges[name] for _, name in batch.keys]).T[..., None, None]
+        floor, ceiling = np.array([(q.low, q.high) for q in batch.quantities]).T[..., None, None]
         medians, band, lowest = (
             np.minimum(np.maximum(now + changes, floor), ceiling)
             for changes in (blended.medians, blended.band, blended.lowest)
@@ -86,9 +87,10 @@ class Outlook:
             risk = None
             if (row := rows.get("do")) is not None and history.station in self._low_do:
                 soon, _, tonight = lowest[row].T.tolist()
+                expires = history.end - batch.ages[row] * STEP + LIFETIME_S
                 past, knows_day = batch.values[row], evidence.knows_day[row]
-                oxygen = Oxygen(past, knows_day, band[row, 1], soon, tonight)
-                risk = self._risk(history, oxygen, batch.ages[row], history.station in aerating)
+                oxygen = Oxygen(history.end, expires, past, knows_day, band[row, 1], soon, tonight)
+                risk = self._risk(history.station, oxygen, history.station in aerating)
             age = min(batch.ages[row] for row in rows.values())
             expires = history.end - age * STEP + _lifetime(history)
             bands = {name: band[row] for name, row in rows.items()}
@@ -117,12 +119,13 @@ class Outlook:
         # A probe that gives its own percentage may reckon it differently.
         offset = now[percent] - now[do] * a_mg[:, :1]
         implied = band[do] * a_mg[:, None, 1:] + offset[:, None]
-        band[percent] = implied.clip(*self._ranges["do_sat"])
+        band[percent] = implied.clip(0, self._quantities["do_sat"].high)
 
-    def _risk(self, history: History, oxygen: Oxygen, age: int, aerating: bool) -> Risk:
-        station, expires = history.station, history.end - age * STEP + LIFETIME_S
-        vigil, chance = self._books.vigil(station), self._config.forecast.warn_chance
-        risk = assess(oxygen, self._low_do[station], vigil, history.end, expires, chance)
+    def _risk(self, station: str, oxygen: Oxygen, aerating: bool) -> Risk:
+        vigil = self._books.vigil(station)
+        risk = assess(oxygen, self._low_do[station], vigil, self._config.forecast.warn_chance)
+        if risk.assumes:
+            return risk
         if aerating:
             return replace(risk, assumes="the aerator keeps running")
         if self._config.stations.get(station, _PLAIN_STATION).aerators:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -14,18 +13,23 @@ from gateway.records import Risk
 from gateway.times import HOUR, STEP
 
 _P90_LOG_ODDS = math.log(QUANTILES[-1] / QUANTILES[0])
-# These two are in log odds, beside those of `warn_chance`.
+# These two are in log odds.
 _HYSTERESIS = 1.2
-_DOUBTFUL_START = 1.5
+_LEAP = 1.5
+# A low this recent belongs to the same episode.
 _REST_S = 2 * HOUR
+
 _PROJECTED_STEPS = 8
-_AROUND = np.arange(-8, 9)
-_SAME_HOURS = (-1 - DAY * np.arange(1, 4)[:, None] + _AROUND).ravel()
+# Shares of a fall: each half hour must have the one, and recent days less than the other.
+_STEADY, _LEVEL = 0.55, 0.25
+_SAME_HOURS = -1 - DAY * np.arange(1, 4)[:, None] + np.arange(-8, 9)
 
 
 class Oxygen(NamedTuple):
     """One station's recent DO and its forecast, in mg/L."""
 
+    based_on: int
+    expires: int
     past: Array
     knows_day: bool
     median: Array
@@ -38,57 +42,75 @@ class Vigil(Struct):
     """What one station's warning remembers."""
 
     warning: bool = False
-    #: When the forecast behind this state expires.
-    expires: int = 0
+    #: The warning rests on a straight line, and so stands for as long as DO goes on falling.
+    projected: bool = False
     last_low: int = 0
-    #: The log odds of a low soon, at `based_on` and at the forecast before.
     based_on: int = 0
+    expires: int = 0
+    #: The log odds of a low within 3 hours, at `based_on` and at the forecast before.
     odds: float = 0.0
     odds_before: float = 0.0
 
 
-def assess(
-    oxygen: Oxygen, limit: float, vigil: Vigil, based_on: int, expires: int, warn_chance: float
-) -> Risk:
+def assess(oxygen: Oxygen, limit: float, vigil: Vigil, warn_chance: float) -> Risk:
     """Bring `vigil` up to date, and return the risk."""
-    is_low = bool(oxygen.past[-1] < limit)
-    projected = None if is_low else _projected_crossing(oxygen, limit)
-    _advance(vigil, _log_odds(oxygen.lowest_soon, limit), based_on, expires)
     threshold = math.log(warn_chance / (1 - warn_chance))
-    if is_low:
-        vigil.last_low = based_on
-    elif vigil.warning:
-        vigil.warning = projected is not None or vigil.odds > threshold - _HYSTERESIS
-    elif based_on - vigil.last_low > _REST_S:
-        # One odd sample often rights itself, so a sudden leap in the odds waits for the next.
-        steady = min(vigil.odds, vigil.odds_before + _DOUBTFUL_START)
-        vigil.warning = projected is not None or steady > threshold
+    _advance(vigil, oxygen, _log_odds(oxygen.lowest_soon, limit))
+    _decide(vigil, oxygen, limit, threshold)
 
-    odds = max(_log_odds(oxygen.lowest, limit), vigil.odds, threshold if projected else -math.inf)
-    chance = 1.0 if is_low else 1 / (1 + math.exp(-odds))
-    lowest_at = int(oxygen.median.argmin()) + 1
-    crossing = 0 if is_low else _crossing(oxygen.median, limit, projected)
-    if crossing is None and chance > 0.5:
-        crossing = lowest_at
-    low, likely, high = oxygen.lowest
+    now = float(oxygen.past[-1])
+    path, (low, likely, high) = oxygen.median, oxygen.lowest
+    odds = max(_log_odds(oxygen.lowest, limit), vigil.odds)
+    if vigil.projected:
+        ahead = np.minimum(np.arange(1, len(path) + 1), 1.5 * _PROJECTED_STEPS)
+        path = np.minimum(path, np.maximum(now - _fall(oxygen.past) * ahead, 0))
+        likely = min(likely, float(path.min()))
+        low, odds = min(low, likely), max(odds, threshold)
+    chance = 1.0 if now < limit else 1 / (1 + math.exp(-odds))
+
+    lowest_at = oxygen.based_on + (int(path.argmin()) + 1) * STEP
+    if now < limit:
+        crossing: int | None = oxygen.based_on
+    elif path.min() < limit:
+        crossing = oxygen.based_on + (int((path < limit).argmax()) + 1) * STEP
+    else:  # a dip may be likely at some moment, though at no moment in particular
+        crossing = lowest_at if chance > 0.5 else None
     return Risk(
-        based_on,
-        expires,
+        oxygen.based_on,
+        oxygen.expires,
         limit,
         chance,
-        None if crossing is None else based_on + crossing * STEP,
+        crossing,
         (low, likely, high),
-        based_on + lowest_at * STEP,
+        lowest_at,
         vigil.warning,
+        "the present fall goes on" if vigil.projected else "",
     )
 
 
-def _advance(vigil: Vigil, odds: float, based_on: int, expires: int) -> None:
-    if not vigil.based_on <= based_on < vigil.expires:  # after a silence, or a clock step back
-        vigil.warning, vigil.last_low, vigil.odds_before = False, 0, odds
-    elif based_on > vigil.based_on:
+def _advance(vigil: Vigil, oxygen: Oxygen, odds: float) -> None:
+    if not vigil.based_on <= oxygen.based_on < vigil.expires:  # a silence, or a clock step back
+        vigil.warning = vigil.projected = False
+        vigil.last_low, vigil.odds_before = 0, odds
+    elif oxygen.based_on > vigil.based_on:
         vigil.odds_before = vigil.odds
-    vigil.based_on, vigil.expires, vigil.odds = based_on, expires, odds
+    vigil.based_on, vigil.expires, vigil.odds = oxygen.based_on, oxygen.expires, odds
+
+
+def _decide(vigil: Vigil, oxygen: Oxygen, limit: float, threshold: float) -> None:
+    """A warning stands through the low it foretold. None is raised for a low already here."""
+    now = oxygen.past[-1]
+    if now < limit:
+        vigil.last_low, vigil.projected = oxygen.based_on, False
+    elif vigil.warning or oxygen.based_on - vigil.last_low > _REST_S:
+        reach = _PROJECTED_STEPS * (1.5 if vigil.projected else 1)
+        heading_under = bool(now - reach * _fall(oxygen.past) < limit)
+        vigil.projected = heading_under and (vigil.projected or _is_new_fall(oxygen))
+        if vigil.warning:
+            odds = vigil.odds + _HYSTERESIS
+        else:  # one odd sample often rights itself, so a leap in the odds waits for the next
+            odds = min(vigil.odds, vigil.odds_before + _LEAP)
+        vigil.warning = vigil.projected or odds > threshold
 
 
 def _log_odds(quantiles: Sequence[float], limit: float) -> float:
@@ -98,22 +120,22 @@ def _log_odds(quantiles: Sequence[float], limit: float) -> float:
     return min(max(_P90_LOG_ODDS * (limit - median) / width, -20), 20)
 
 
-def _crossing(median: Array, limit: float, projected: int | None) -> int | None:
-    first = int((median < limit).argmax())
-    return min(first + 1, projected or first + 1) if median[first] < limit else projected
+def _fall(past: Array) -> float:
+    """In mg/L a step, over the last hour and a half."""
+    return float(past[-7] - past[-1]) / 6
 
 
-def _projected_crossing(oxygen: Oxygen, limit: float) -> int | None:
-    """Steps until a steady fall meets the limit, if it soon does and is new to this pond.
+def _is_new_fall(oxygen: Oxygen) -> bool:
+    """Whether DO falls steadily at hours when it lately held level and higher, or was never seen.
 
-    A model that has only seen aerated nights expects every fall to level off. So where the pond is
-    lower than on recent days at these hours, or has no such days, a straight line has its say.
+    A model that has only seen aerated nights expects every fall to level off, and cannot know
+    that the aerator has stopped. There a straight line knows better.
     """
-    last_hour = oxygen.past[-5:].tolist()
-    falls = sorted(before - after for before, after in pairwise(last_hour))
-    fall, now = (falls[1] + falls[2]) / 2, last_hour[-1]
-    if falls[0] <= 0 or now - _PROJECTED_STEPS * fall >= limit:
-        return None
-    if oxygen.knows_day and now > oxygen.past[_SAME_HOURS].min():
-        return None
-    return int((now - limit) / fall) + 1
+    fall = _fall(oxygen.past)
+    if np.diff(oxygen.past[-7::2]).max() > -2 * _STEADY * fall:
+        return False
+    if not oxygen.knows_day:
+        return True
+    days = oxygen.past[_SAME_HOURS]
+    drift = (days[:, -3:].mean() - days[:, -11:-8].mean()) / 8
+    return bool(oxygen.past[-1] < days.min() and abs(drift) < _LEVEL * fall)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from forecaster.ahead.context import rule_changes
 from forecaster.ahead.ensemble import Ensemble, Lessons
 from forecaster.ahead.steps import KNOTS
 from forecaster.network import Array
@@ -48,7 +49,7 @@ def _improve(course: Course, serving: Ensemble | None, method: str) -> Ensemble 
     if not np.isfinite(test.outcome[:, KNOTS - 1]).any():
         return None
 
-    by_rule = min(_error(rule, test) for rule in test.context.rules().swapaxes(0, 1))
+    by_rule = min(_error(rule, test) for rule in rule_changes(test.context.past).swapaxes(0, 1))
     to_beat = _error_of(serving, test) if serving else by_rule
     start = serving if to_beat <= _ASTRAY * by_rule else None
     # The work follows how much is new, so it is bounded for each sample and for the farm.

@@ -1,0 +1,27 @@
+"""Tries the simple rules on a series' own past, for when it has a history but no record yet."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from forecaster.ahead.context import WINDOW, rule_changes
+from forecaster.ahead.filling import fill
+from forecaster.ahead.steps import DAY, SCORED, SCORED_KNOTS
+from forecaster.network import Array
+
+_BACK = np.arange(SCORED[-1], SCORED[-1] + 2 * DAY, 5)
+_FEWEST_TRIES = 12
+
+
+def rule_errors(window: Array) -> Array | None:
+    """Mean errors as rules by scored steps, or None if too little of the window is known."""
+    known = np.isfinite(window)
+    origins = WINDOW - 1 - _BACK
+    origins = origins[known[origins] & known[origins - DAY] & known[origins + SCORED[-1]]]
+    if len(origins) < _FEWEST_TRIES:
+        return None
+    series = fill(np.append(np.full(WINDOW - 1, np.nan), window), 0)[0]
+    now = window[origins, None]
+    past = sliding_window_view(series, WINDOW)[origins] - now
+    outcome = series[WINDOW - 1 + origins[:, None] + SCORED] - now
+    predicted = rule_changes(past.astype(np.float32))[:, :, SCORED_KNOTS]
+    return np.asarray(np.abs(predicted - outcome[:, None]).mean(axis=0))

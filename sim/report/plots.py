@@ -1,0 +1,53 @@
+"""The live page's chart, laid over a stretch of a recording."""
+
+from collections.abc import Iterable
+from datetime import tzinfo
+
+import numpy as np
+
+from gateway.alarms.messages import Level, Limit
+from gateway.times import STEP
+from gateway.web import charts
+from sim.report.results import StationResults, Trace
+
+_MOST_TICKS = 7
+
+
+class Plot(charts.Chart):
+    """Its band joins up the forecasts that were made a fixed time before each moment."""
+
+    def __init__(
+        self,
+        station: StationResults,
+        quantity: str,
+        span: tuple[float, float],
+        limit: float | None,
+        ahead: int,
+    ) -> None:
+        start, end = span
+        limits = [Limit(quantity, Level.WARNING, limit, below=True)] if limit else []
+        trace = _stretch(station.traces[quantity], start, end)
+        super().__init__(quantity, trace, None, limits, start, max(end, start + STEP))
+        rows = station.forecasts.get((quantity, ahead), np.empty((0, 4)))
+        rows = rows[(start <= rows[:, 0]) & (rows[:, 0] <= end)]
+        for run in np.split(rows, np.flatnonzero(np.diff(rows[:, 0]) != STEP) + 1):
+            if len(run):
+                low, median, high = (self._points(run[:, 0], values) for values in run.T[1:])
+                self.band += f"M{' '.join(high + low[::-1])}"
+                self.median += f"M{' '.join(median)}"
+
+    def places(self, times: Iterable[float]) -> list[float]:
+        """In percent from the left, for those that are in view."""
+        return [float(self.x(time)) for time in times if self.start <= time <= self.end]
+
+    def time_ticks(self, zone: tzinfo) -> list[charts.Tick]:
+        ticks = super().time_ticks(zone)
+        return ticks[:: len(ticks) // _MOST_TICKS + 1]
+
+
+def _stretch(trace: Trace, start: float, end: float) -> charts.Trace:
+    shown = (start <= trace.times) & (trace.times <= end)
+    values, measured = trace.values[shown], np.isfinite(trace.values) & ~trace.imputed
+    return charts.Trace(
+        trace.times[shown], values, trace.measured[shown], values, values, 1.0 * measured[shown]
+    )
