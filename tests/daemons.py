@@ -52,10 +52,8 @@ class SteerableClock(FastClock):
 class SharedClock(Clock):
     """Stands still until a test sets it, and shows the same time in every process."""
 
-    speed = 50
-
-    def __init__(self, path, start=None):
-        self.path = path
+    def __init__(self, path, start=None, speed=50):
+        self.path, self.speed = path, speed
         if start is not None:
             path.write_bytes(struct.pack("d", start))
         with path.open("r+b") as file:
@@ -138,6 +136,7 @@ class DaemonProcess:
                 "tests.daemons",
                 config_path,
                 clock.path,
+                str(clock.speed),
             ]
 
     @property
@@ -186,4 +185,4 @@ if __name__ == "__main__":
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("gateway").setLevel(logging.INFO)
     logging.getLogger("apscheduler").setLevel(logging.ERROR)
-    serve(Path(sys.argv[1]), SharedClock(Path(sys.argv[2])))
+    serve(Path(sys.argv[1]), SharedClock(Path(sys.argv[2]), speed=int(sys.argv[3])))

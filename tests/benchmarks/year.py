@@ -1,0 +1,70 @@
+"""The daemon's memory over a simulated year, step by step, with Mosquitto and InfluxDB.
+
+python -m tests.benchmarks.year [DAYS]
+"""
+
+import logging
+import sys
+import threading
+from pathlib import Path
+from queue import SimpleQueue
+from tempfile import TemporaryDirectory
+
+import psutil
+
+from gateway.config.load import load_config
+from gateway.daemon import Daemon
+from gateway.records import Forecast, Reading
+from gateway.times import DAY, STEP
+from sim.pond import Pond
+from sim.weather import Weather
+from tests.daemons import JUNE, SteerableClock, write_config
+from tests.recordings import CHANNELS
+from tests.services import InfluxServer, MosquittoServer
+
+
+def live(days, path, ponds):
+    """Yields the day, once a day."""
+    clock, forecasts = SteerableClock(JUNE + 10, speed=1), SimpleQueue()
+    daemon = Daemon(
+        load_config(path), clock, lambda seen: isinstance(seen, Forecast) and forecasts.put(seen)
+    )
+    thread = threading.Thread(target=daemon.run)
+    thread.start()
+    try:
+        for stamp in range(JUNE + STEP, JUNE + days * DAY + 1, STEP):
+            clock.skip_to(stamp - 60)
+            now = {name: pond.advance(stamp) for name, pond in ponds.items()}
+            daemon.intake.take(
+                [Reading(name, clock.now(), {q: now[name][q] for q in CHANNELS}) for name in ponds]
+            )
+            clock.skip_to(stamp + 10)
+            daemon.intake.store_now()
+            while forecasts.get(timeout=120).based_on < stamp:
+                pass
+            if stamp % DAY == 0:
+                yield (stamp - JUNE) // DAY
+    finally:
+        daemon.stop()
+        thread.join()
+
+
+def main(days=365):
+    logging.disable(logging.WARNING)
+    ponds = {f"pond{n}": Pond(Weather(0), JUNE, n, stocking=1.8) for n in range(3)}
+    with (
+        TemporaryDirectory() as scratch,
+        MosquittoServer(Path(scratch, "mosquitto")) as mosquitto,
+        InfluxServer(Path(scratch, "influxdb")) as influxdb,
+    ):
+        stations = "\n".join(f"[stations.{name}]" for name in ponds)
+        path = write_config(Path(scratch), stations, mosquitto, influxdb)
+        for day in live(days, path, ponds):
+            if day % 30 == 0 or day in (1, days):
+                print(
+                    f"Day {day}: {psutil.Process().memory_info().rss / 2**20:.1f} MiB", flush=True
+                )
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
