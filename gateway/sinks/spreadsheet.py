@@ -9,15 +9,16 @@ from operator import attrgetter
 from gateway.records import Sample
 from gateway.times import iso
 
-_SUFFIXES = ("", "_origin", "_flag", "_measured", "_min", "_max")
-_NO_SAMPLE = "," * (len(_SUFFIXES) - 1)
+#: The endings of the columns that follow each quantity's own.
+DETAILS = ("_origin", "_flag", "_measured", "_min", "_max")
+_NO_SAMPLE = "," * len(DETAILS)
 # What starts a formula, also in full width. The apostrophe is here so that escaping can be undone.
 _ESCAPED = tuple("=+-@＝＋－＠'")
 
 
 def csv_lines(samples: Iterable[Sample], quantities: Sequence[str], zone: tzinfo) -> Iterator[str]:
     """A header, then a line for each station and time, from samples in that order."""
-    headings = [csv_cell(name + suffix) for name in quantities for suffix in _SUFFIXES]
+    headings = [csv_cell(name + end) for name in quantities for end in ("", *DETAILS)]
     yield ",".join(["time", "station", *headings]) + "\n"
     for (station, time), group in groupby(samples, attrgetter("station", "time")):
         found = {sample.quantity: sample for sample in group}

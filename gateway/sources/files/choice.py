@@ -11,6 +11,7 @@ from gateway.quantities import spelling_key
 from gateway.sources.files.columns import Column
 from gateway.sources.files.layout import Block
 from gateway.sources.files.numbers import Floats
+from gateway.sources.files.own_export import detail_places
 from gateway.units import Conversion
 
 # For a column that states no unit: the other unit that it may be in, and the range of values
@@ -39,8 +40,13 @@ def choose(block: Block, samples: Mapping[int, Floats]) -> Choice:
     tidy = _is_tidy(block)
     for index, column in enumerate(block.columns):
         name, place = column.quantity.name, column.place
+        details = detail_places(block.headings, name)
+        for at in details.values():
+            choice.left.pop(at, None)
         if place not in samples:
-            choice.left[place] = "empty"
+            choice.left[place] = (
+                "never measured; computed values are made anew" if details else "empty"
+            )
         elif name in choice.sources:
             _check_rivals(block, block.columns[choice.sources[name]], column)
             choice.left[place] = f"another column gives {name}"
@@ -49,6 +55,7 @@ def choose(block: Block, samples: Mapping[int, Floats]) -> Choice:
         else:
             choice.sources[name] = index
             choice.taken[place] = name + _unit_remark(block, column, samples[place], tidy)
+            choice.taken[place] += ", where it was measured" if details else ""
     return choice
 
 

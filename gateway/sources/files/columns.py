@@ -71,7 +71,7 @@ class Vocabulary:
         self._ranks = {key: rank for rank, key in enumerate(self._index)}
         self._mapping = {name: self._use(use) for name, use in options.mapping.items()}
         self.unused = set(self._mapping)
-        self.parse = lru_cache(maxsize=4096)(parse_heading)
+        self._parsed = lru_cache(maxsize=4096)(self._parse)
 
     @property
     def numbered_width(self) -> int:
@@ -81,10 +81,10 @@ class Vocabulary:
         )
 
     def knows(self, cell: str) -> bool:
-        heading = self.parse(cell)
+        heading = self._parsed(cell)
         mapped = any(_same(name, cell) for name in self._mapping)
-        named = heading.key in self._index or _AMMONIA.fullmatch(heading.key) or _ion(heading.key)
-        return bool(mapped or named or (not heading.key and heading.unit in _NAMED_BY_UNIT))
+        by_unit = not heading.key and heading.unit in _NAMED_BY_UNIT
+        return mapped or by_unit or self._is_name(heading.key)
 
     def mapped(self, names: Sequence[str], headings: Sequence[str]) -> dict[int, tuple[str, str]]:
         """The use and unit that the user gave, by column. Names are headings without units."""
@@ -107,7 +107,7 @@ class Vocabulary:
         self, headings: Mapping[int, str], mapped: Mapping[int, tuple[str, str]]
     ) -> tuple[list[Column], dict[int, str]]:
         """The columns that hold a quantity, and the reason for leaving each of the others."""
-        parsed = {at: self.parse(heading) for at, heading in headings.items()}
+        parsed = {at: self._parsed(heading) for at, heading in headings.items()}
         named = {self._name(heading) for heading in parsed.values()} | {
             use for use, _ in mapped.values()
         }
@@ -123,6 +123,15 @@ class Vocabulary:
             else:
                 found.append(column)
         return found, left
+
+    def _is_name(self, key: str) -> bool:
+        return bool(key in self._index or _AMMONIA.fullmatch(key) or _ion(key))
+
+    def _parse(self, cell: str) -> Heading:
+        heading = parse_heading(cell)
+        if self._is_name(heading.bare_key) and not self._is_name(heading.key):
+            return heading._replace(key=heading.bare_key, is_qualified=True)
+        return heading
 
     def _use(self, written: str) -> tuple[str, str]:
         name, _, unit = (part.strip() for part in written.partition(":"))
@@ -161,7 +170,7 @@ class Vocabulary:
             "_" in exact or exact == written.strip()
         ):
             return Column(at, self._quantities[exact], None, 0, tidy=True)
-        heading = self.parse(written)
+        heading = self._parsed(written)
         name = self._name(heading)
         if name != "tan_n" and (ammonia := _AMMONIA.fullmatch(heading.key)):
             # A sonde works out the un-ionised part from its ammonium electrode.
@@ -186,8 +195,9 @@ class Vocabulary:
             conversion(quantity, unit or quantity.unit)
         except InputError:
             return f"{quantity.name} cannot be in {unit}"
-        rank = 2 * self._ranks.get(heading.key, len(self._ranks)) + (not unit)
-        return Column(at, quantity, unit or None, rank)
+        doubt = self._ranks.get(heading.key, len(self._ranks))
+        doubt += heading.is_qualified * (len(self._ranks) + 1)
+        return Column(at, quantity, unit or None, 2 * doubt + (not unit))
 
     def _in_context(
         self, column: Column, parsed: Mapping[int, Heading], named: set[str]

@@ -18,7 +18,7 @@ _UNITS = {
         "dS/m": rf"\bds{_PER}m( ?-1)?",
         "mS/m": r"\bms/m",
         "S/m": r"\bs/m",
-        "mg/L": rf"mg( ?o2)?{_PER}l( ?-1)?|毫克/升|\bppm|\bg/m3",
+        "mg/L": rf"(mg|milligrams?)( ?o2)?{_PER}l(it(er|re))?( ?-1)?|毫克/升|\bppm|\bg/m3",
         "mg N/L": rf"mg[- ]?n{_PER}l( ?-1)?",
         "µg/L": rf"[u?\ufffd]g{_PER}l( ?-1)?|\bppb|\bmg/m3",
         "µg N/L": rf"ug[- ]?n{_PER}l( ?-1)?",
@@ -39,28 +39,41 @@ _UNITS = {
         "V": rf"\b(v|volts?){_END}",
     }.items()
 }
-_SERIAL = re.compile(r"\b\d\d[a-z]\d{6}\b|(?<=\()\d{5,}(?=\))|(?:(?:lgr|sen) )?s/n:? ?[-\d]+")
+_SERIAL = re.compile(
+    r"-?\b\d\d[a-z]\d{6}\b|(?<=\()\d{5,}(?=\))|#\d{5,}|(?:(?:lgr|sen) )?s/n:? ?[-\d]+"
+)
 _NEUTRAL = re.compile(
     r"\b(avg|average|mean|smp|conc|concentration|value|reading|fluorescence|none|unitless|"
     r"(std |standard )?units?|s\.?u|ch ?:? ?\d+)\b|(\bat |@ ?)?\b25 ?(°|deg ?)?c\b|值|浓度|含量"
 )
+# These say which sensor read a thing or how, and not what the thing is.
+_QUALIFIERS = re.compile(
+    r"\b(exo\d?|ysi|sonde|manta|troll|hobo|minidot|sensor|probe|chan(nel)?|rugged|measured|"
+    r"(salinity.)?adjusted|inst|med(ian)?|eu)\b|(?<![\d.])\d\d?\b|(?<=ph)\W+ph\b"
+)
+# The user's own label, once the unit before it is gone: "Temperature, °C, East cage".
+_LABEL = re.compile(r",\s*,([^,()]+)$")
 _BRACKETS = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
 _OTHER_THING = re.compile(
     r"\b(air|internal|logger|panel|baro\w*|raw|flags?|q[ac]|min\w*|max\w*|std\w*|sd|corr\w*|"
     r"label|status|quality|setpoint|alarm|forecast|charge|chrg)\b"
 )
-_USGS_COLUMN = re.compile(r"(?:\d+_|x_)(\d{5})(?:_000(?:00|03|11))?")
+_USGS_COLUMN = re.compile(r"(?:\d+_|x_)(\d{5})(?:_000(?:00|03|08|11))?")
 _USGS_PARAMETERS = {
     "00010": "water temp °C",
     "00011": "water temp °F",
+    "00090": "orp mV",
     "00095": "spcond µS/cm",
     "00300": "do mg/L",
     "00301": "do %",
     "00400": "ph",
     "00480": "salinity PSU",
     "32316": "chl µg/L",
+    "32318": "chl µg/L",
+    "62361": "chl µg/L",
     "63675": "turbidity NTU",
     "63680": "turbidity FNU",
+    "90860": "salinity PSU",
     "99137": "nitrate mg/L as N",
 }
 
@@ -68,6 +81,8 @@ _USGS_PARAMETERS = {
 class Heading(NamedTuple):
     #: The `spelling_key` of the words outside brackets that are not the unit.
     key: str
+    #: The same without the sensor's make or number: "ph" for "EXO pH 2".
+    bare_key: str
     #: Empty if there is none that we know.
     unit: str
     #: What else the brackets hold.
@@ -75,6 +90,8 @@ class Heading(NamedTuple):
     #: What "as N" or "as NO3" says is weighed.
     basis: str
     serial: str
+    #: Whether `key` is known only once it is bare.
+    is_qualified: bool = False
 
     @property
     def is_other_thing(self) -> bool:
@@ -94,9 +111,12 @@ def parse_heading(heading: str) -> Heading:
     text = _NEUTRAL.sub(" ", _SERIAL.sub(" ", text))
     basis = re.search(r"\bas (n|no[23]|nh[34])\b|(?<=/l)[- ](n)\b", text)
     text, unit = _without_unit(text.replace(basis[0], " ") if basis else text)
+    text = _LABEL.sub(r"(\1)", text)
+    name = _BRACKETS.sub(" ", text)
     remarks = tuple(remark.strip() for remark in _BRACKETS.findall(text) if spelling_key(remark))
     return Heading(
-        spelling_key(_BRACKETS.sub(" ", text)).removesuffix("conc"),
+        spelling_key(name).removesuffix("conc"),
+        spelling_key(_QUALIFIERS.sub(" ", name)),
         unit,
         remarks,
         _basis(unit, basis),

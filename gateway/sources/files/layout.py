@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import islice, zip_longest
 
 from msgspec import Struct
 
@@ -22,6 +23,7 @@ MAX_HEADERS = 200
 # A change of name in these means another station. Loggers fill the others with defaults too.
 _STATION_IDS = ("stationcode", "stationid", "siteno", "pond", "pondid", "塘号", "站点")
 _SITE_NAMES = ("site", "sitename", "siteid", "location", "locationname", "stationname")
+_MEDIUM = re.compile("air|soil|internal|logger", re.IGNORECASE)
 _ROWS_UNDER_HEADER = 8
 _TIME_WEIGHT = 2
 
@@ -118,8 +120,11 @@ class HeaderFinder:
         if not re.search(r"\d", "".join(row)):
             return None
         if (header := self._header) is not None:
-            names = [" ".join(cell.split()) for cell in self._above[header][1]]
             under = [cells for _, cells in self._above[header + 1 :][:_ROWS_UNDER_HEADER]]
+            over = self._above[header - 1][1] if header else []
+            names = self._whole_names(over, self._above[header][1], under[0] if under else [])
+            if len(over) == len(names) and all(map(is_unit, filter(str.strip, over))):
+                under.append(over)
         elif 0 < self._vocabulary.numbered_width <= len(row) and any(map(is_number, row)):
             names, under = [""] * len(row), []
         else:
@@ -145,6 +150,17 @@ class HeaderFinder:
         if not (headed or has_reading(row, (column.place for column in block.columns))):
             return None
         return block
+
+    def _whole_names(self, over: Row, header: Row, under: Row) -> Row:
+        """A name may start in the row over the header, or end in the row under it."""
+        knows, names = self._vocabulary.knows, []
+        for name, start, end in islice(zip_longest(header, over, under, fillvalue=""), len(header)):
+            if _MEDIUM.fullmatch(start.strip()) and not is_time_heading(name):
+                name = f"{start} {name}"
+            elif not (knows(name) or is_unit(end)) and knows(f"{name} {end}"):
+                name = f"{name} {end}"
+            names.append(" ".join(name.split()))
+        return names
 
     def _layout(
         self, headings: tuple[str, ...], timing: Timing, mapped: dict[int, tuple[str, str]]

@@ -15,6 +15,7 @@ from gateway.sources.files.columns import NOT_A_QUANTITY
 from gateway.sources.files.layout import Block
 from gateway.sources.files.numbers import Floats
 from gateway.sources.files.options import FileOptions
+from gateway.sources.files.own_export import detail_places
 from gateway.sources.files.scan import Part, Scan
 from gateway.sources.files.sheets import errors_naming, read_sheets
 from gateway.sources.files.stamps import DATE_ORDERS
@@ -125,8 +126,10 @@ class Recording:
 
     def _usual_station_names(self) -> dict[str, str]:
         """Our own export has no slips of spelling, so its names stand as they are."""
-        headings = (heading for block in self._blocks.values() for heading in block.headings)
-        if any(heading.endswith("_origin") for heading in headings):
+        if any(
+            detail_places(block.headings, block.columns[0].quantity.name)
+            for block in self._blocks.values()
+        ):
             return {name: name for name in self._scan.sites}
         return usual_spellings(self._scan.sites)
 

@@ -14,13 +14,10 @@ from numpy.typing import NDArray
 
 from gateway.config.load import did_you_mean
 from gateway.errors import InputError
-from gateway.quantities import spelling_key
-from gateway.records import Origin
 from gateway.sinks.spreadsheet import original_text
 from gateway.sources.files.calendars import DateEvidence
 from gateway.sources.files.columns import Column, Vocabulary
 from gateway.sources.files.grid import Grid, Row, Sheet
-from gateway.sources.files.headings import parse_heading
 from gateway.sources.files.layout import (
     MAX_PREAMBLE_ROWS,
     Block,
@@ -28,20 +25,15 @@ from gateway.sources.files.layout import (
     has_reading,
     unreadable_time,
 )
-from gateway.sources.files.numbers import Floats, Numbers, is_number, means_no_value
+from gateway.sources.files.numbers import Floats, Numbers, is_number
 from gateway.sources.files.options import FileOptions
+from gateway.sources.files.own_export import detail_places, measurements
 from gateway.sources.files.stamps import Stamps, shape_of
+from gateway.sources.files.values import column_values
 from gateway.times import DAY
-from gateway.units import Conversion
 
 MAX_SITES = 10_000
 
-# What loggers write for "no value".
-_SENTINELS = (-888.88, -999.0, -999.9, -999.99, -6999.0, -7999.0, -9999.0, -99999.0, -999999.0)
-# These can be real, and are left to the checks unless a change of unit would disguise them.
-_HIGH_SENTINELS = (7999.0, 9999.0, 32767.0, 65535.0, 99999.0)
-# Beyond this lie only the limits of floating point, which some loggers write for "no value".
-_LARGEST = 1e30
 _SUMMARY = re.compile(r"mean|average|total|sum|deviation|serial|min|max|合计|平均|最[大小]", re.I)
 _FIRST_RUN, _LONGEST_RUN = 64, 1 << 16
 _SAMPLES_A_PART = 32
@@ -163,7 +155,9 @@ class Scan:
                 return
         if _SUMMARY.search(" ".join(row)) and not shape_of(date).date:
             return
-        if re.search(r"\d", time) and not shape_of(time).date:
+        # A logger that restarts writes its name and serial number again.
+        is_banner = date[:1].isalpha() and 2 * sum(map(bool, row)) < len(block.headings)
+        if re.search(r"\d", time) and not (is_banner or shape_of(time).date):
             raise unreadable_time(number, time)
         self._skip("rows with no time", f"row {number}")
 
@@ -182,8 +176,8 @@ class Scan:
         known = ~np.isnan(values)
         if not (filled := known.any(axis=0)).any():
             return
-        for column, column_values, present in zip(block.columns, values, known, strict=True):
-            if len(found := column_values[present]):
+        for column, read, present in zip(block.columns, values, known, strict=True):
+            if len(found := read[present]):
                 self.samples[index, column.place].append(
                     found[:: len(found) // _SAMPLES_A_PART + 1].copy()
                 )
@@ -215,26 +209,16 @@ class Scan:
     def _values(
         self, block: Block, column: Column, grid: Grid, numbers: NDArray[np.intp]
     ) -> Floats:
-        written = _measurements(block, column, grid)
-        values = self._numbers.column(written)
-        if len(gaps := np.flatnonzero(np.isnan(values)).tolist()):
-            odd = {cell for cell in {written[at] for at in gaps} if not means_no_value(cell)}
-            places = [at for at in gaps if written[at] in odd] if odd else []
-            if places:
-                values[places] = self._numbers.column(
-                    [_without_unit(written[at], column) for at in places]
-                )
-            if places := [at for at in places if np.isnan(values[at])]:
-                example = f"row {numbers[places[0]]} ({written[places[0]].strip()[:40]!r})"
-                self._skip(
-                    f"cells of {block.label(column.place)!r} that are not numbers",
-                    example,
-                    len(places),
-                )
-        values[np.abs(values) > _LARGEST] = np.nan
-        if not column.tidy:
-            disguised = _HIGH_SENTINELS if column.conversion != Conversion() else ()
-            values[np.isin(values, _SENTINELS + disguised)] = np.nan
+        cells = grid.column(column.place)
+        if details := detail_places(block.headings, column.quantity.name):
+            cells = measurements(cells, details, grid)
+        values, odd = column_values(cells, column, self._numbers)
+        if odd:
+            self._skip(
+                f"cells of {block.label(column.place)!r} that are not numbers",
+                f"row {numbers[odd[0]]} ({cells[odd[0]].strip()[:40]!r})",
+                len(odd),
+            )
         return values
 
     def _sites(self, cells: Sequence[str]) -> list[str]:
@@ -269,25 +253,3 @@ def _check_widths(block: Block, grid: Grid, numbers: NDArray[np.intp]) -> None:
                 f"row {number} has {len(row)} cells under {width} headings; "
                 "put quotes around any cell with a comma in it, or head the other columns"
             )
-
-
-def _measurements(block: Block, column: Column, grid: Grid) -> list[str]:
-    """The column's cells. In our own export, whatever was computed gives way to what was read."""
-    name, values = column.quantity.name, grid.column(column.place)
-    places = {spelling_key(heading): at for at, heading in enumerate(block.headings)}
-    origin, measured = (places.get(spelling_key(name + end)) for end in ("_origin", "_measured"))
-    if origin is None:
-        return values
-    is_measured = [cell.strip().casefold() == Origin.MEASURED for cell in grid.column(origin)]
-    if measured is None:
-        return [value if real else "" for value, real in zip(values, is_measured, strict=True)]
-    rows = zip(values, is_measured, grid.column(measured), strict=True)
-    return [value if real and raw.strip() else raw for value, real, raw in rows]
-
-
-def _without_unit(cell: str, column: Column) -> str:
-    """The number in a cell such as "7.5 mg/L", if that is the column's unit."""
-    found = re.fullmatch(r"\s*([-+]?[\d.,]+)\s*(\D.{0,15})", cell)
-    unit = parse_heading(found[2]) if found else None
-    expected = parse_heading(column.unit or column.quantity.unit).unit
-    return found[1] if found and unit and not unit.key and unit.unit == expected != "" else ""

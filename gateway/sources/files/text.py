@@ -71,7 +71,13 @@ def _delimiter(head: str) -> str | None:
         return whole, max(Counter(map(len, rows)).values(), default=0)
 
     best = max(_DELIMITERS, key=fit)
-    return None if not fit(best)[0] and _column_ends(head) else best
+    if fit(best)[0]:
+        return best
+    if _column_ends(head):
+        return None
+    # Only if no heading has a space in it, which would shift those after it.
+    widths = {len(next(csv.reader([" ".join(line.split())], delimiter=" "))) for line in sample}
+    return " " if len(widths - {0}) == 1 and fit(" ")[0] else best
 
 
 def _column_ends(head: str) -> list[int]:
@@ -108,7 +114,8 @@ def _delimited_grids(chunks: Iterator[str], delimiter: str) -> Iterator[Grid]:
     for chunk in chunks:
         lines = _lines(chunk)
         grid: Grid
-        if '"' not in chunk and len(set(map(str.count, lines, repeat(delimiter)))) == 1:
+        plain = '"' not in chunk and delimiter != " "
+        if plain and len(set(map(str.count, lines, repeat(delimiter)))) == 1:
             grid = EvenGrid(delimiter.join(lines).split(delimiter), lines[0].count(delimiter) + 1)
         else:
             try:

@@ -19,7 +19,6 @@ from gateway.times import DAY
 
 _TIME_WORD = (
     "date|time|stamp|unix|epoch|created|recorded|measured|datum|uhrzeit|zeit|fecha|tiempo|hora|heure|"
-    ""
     "horodatage|data|tijd|tanggal|waktu|ngay|thoigian|gio|日期|时间|時間|时刻"
 )
 _FILLER = (
@@ -97,6 +96,8 @@ class Timing(Struct, frozen=True):
         if ":" in (text := "".join(written)) and ("." in text or ";" in text):
             # Among times with a colon, 7.04 is a slip of the finger and not a decimal hour.
             written = [_SLIP.sub(r"\1:\2", cell) for cell in written]
+        elif ":" not in text:
+            written = [_with_colons(cell) for cell in written]
         for column in self.am_pm:
             written = list(map(" ".join, zip(written, grid.column(column), strict=True)))
         clock = parse_stamps(written)
@@ -155,7 +156,9 @@ def _headed_timing(headings: Sequence[str], row: Row, headed: Sequence[int]) -> 
     if written := _written_timing(headings, row, headed):
         return written
     for at, stamps in counts.items():
-        if not (np.isnan(stamps.seconds[0]) or _ELAPSED.search(headings[at])):
+        # 052124 is a date written without marks, and no day number.
+        packed = row[at].strip().startswith("0") or re.search("[dmy]{6}", headings[at].casefold())
+        if not (np.isnan(stamps.seconds[0]) or packed or _ELAPSED.search(headings[at])):
             clock = () if stamps.seconds[0] else _clock_columns(headings, row, at)
             return Timing((at,), clock, counted=True)
     return None
@@ -213,6 +216,12 @@ def _joined(grid: Grid, columns: Sequence[int], mark: str) -> list[str]:
     return [
         mark.join(map(str.strip, parts)) for parts in zip(*map(grid.column, columns), strict=True)
     ]
+
+
+def _with_colons(clock: str) -> str:
+    """For 0630 and 063000. Without its zeros, 630 could also be a count of seconds."""
+    found = re.fullmatch(r"\s*(\d\d)(\d\d)(\d\d)?\s*", clock)
+    return ":".join(found.groups("00")) if found else clock
 
 
 def _counts(cells: Sequence[str]) -> Floats:

@@ -47,6 +47,13 @@ def test_only_measurements_come_back(tmp_path):
     assert imported(tmp_path, samples) == [("pond", 0, {"do": 5.5}), ("pond", 2, {"do": 19.0})]
 
 
+def test_the_report_on_our_own_export_names_only_its_quantities(tmp_path):
+    imported(tmp_path, [sample(0, 5.5, 5.5), sample(0, 70.0, nan, quantity="do_sat")])
+    recording = Recording(tmp_path / "export.csv", FileOptions())
+    assert recording.taken["do"] == "do, where it was measured"
+    assert recording.left == {"do_sat": "never measured; computed values are made anew"}
+
+
 @pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@A1", "\t=1", " =1", "＝1"])
 def test_formulas_are_shown_and_not_run(text):
     assert safe_cell(text) == f"'{text}"

@@ -72,6 +72,16 @@ def values(read):
         ("氨氮(mg/L)", "0.5", "tan_n", 0.5),
         ("VWC_Avg (m^3/m^3)", "0.31", "soil_moisture", 31),
         ("m³/m³ Water Content", "0.31", "soil_moisture", 31),
+        ("pH_1 (Units)", "7.1", "ph", 7.1),
+        ("pH - pH", "7.1", "ph", 7.1),
+        ("EXO_ODO_mgL", "7.5", "do", 7.5),
+        ("Measured DO (mg/L)", "7.5", "do", 7.5),
+        ("DO conc, mg/L #10123456", "7.5", "do", 7.5),
+        ("Chan[25] Rugged DO (milligrams/L)", "7.5", "do", 7.5),
+        ("Water Temperature (S-TMB 123:456-1), *F, East cage", "77", "water_temp", 25),
+        ("DEP ft-21A100205", "10", "depth", 3.048),
+        ("Sensor Depth, meters", "1.5", "depth", 1.5),
+        ("1_00400_00008", "7.1", "ph", 7.1),
         ("Bulk EC dS/m", "0.31", "soil_ec", 310),
     ],
 )
@@ -88,7 +98,7 @@ def test_heading_gives_quantity_and_unit(values, heading, cell, name, value):
         *("Temp, °C (LGR S/N: 1, LBL: Air)", "do_flag", "do_label", "do_corrected", "DO Charge"),
         *("DO (µmol/kg)", "DO (Torr)", "TDS ppt", "Salinity (%)", "Depth", "1_00010_00001"),
         *("1_00300_cd", "Nitrate mg/L", "NH3-N mg/L", "Ammonia", "NH4 mg/L", "Battery %"),
-        *("Temp (Std)", "Cond (ms)", "Soil Temp Min"),
+        *("Temp (Std)", "Cond (ms)", "Soil Temp Min", "Temp, °C, Air", "CO2 (mg/L)", "T1 (°C)"),
     ],
 )
 def test_what_is_not_surely_a_reading_is_left(read, heading):
@@ -101,6 +111,7 @@ def test_what_is_not_surely_a_reading_is_left(read, heading):
     ("headings", "expected"),
     [
         ("Temperature (°C)\tWater temp (°C)", {"water_temp": 2}),
+        ("Water temp 2 (°C)\tTemp (°C)", {"water_temp": 2}),
         ("Temp °C\tTemp °C", {"water_temp": 1}),
         ("EC µS/cm\tSpCond µS/cm", {"spcond": 2}),
         ("ODO % local\tODO % sat", {"do_sat": 2}),

@@ -88,6 +88,39 @@ LAYOUTS = {
         2024/5/21 6:15,30℃,6.125mg/L,换水
         合计,55,13.625
         """,
+    "names over two rows": """
+        Date,Time,Air,Water,Dissolved
+        ,,Temperature,Temperature,Oxygen
+        ,,°C,°C,mg/L
+        2024-05-21,0600,33,25,7.5
+        2024-05-21,0615,34,30,6.125
+        """,
+    "groups over the header": """
+        ,Air,Water,
+        Time,Temp (°C),Temp (°C),DO (mg/L)
+        21.05.2024 06h00min00s,33,25,7.5
+        21.05.2024 06h15min00s,34,30,6.125
+        """,
+    "units over the header": """
+        ,°F,mg/L
+        Time,Temp,DO
+        Tue May 21 2024 06:00:00 GMT+0000 (Coordinated Universal Time),77,7.5
+        Tue May 21 2024 06:15:00 GMT+0000 (Coordinated Universal Time),86,6.125
+        """,
+    "parted by spaces": """
+        Date Time Temp "DO Conc"
+        m/d/y hh:mm:ss C mg/L
+        05/21/24 06:00:00 25.00 7.5
+        05/21/24 06:15:00  30.0 6.125
+        """,
+    "a logger that restarts": """
+        Sonde_2,V7.08,1234567
+        DATE,TIME,Temp_deg_C,HDO_mg/l,pH_mV,Batt_V,Cable_V
+        05/21/24,06:00:00,25,7.5,-50,5,12
+        Sonde_2,V7.08,1234567
+        DATE,TIME,Temp_deg_C,HDO_mg/l,pH_mV,Batt_V,Cable_V
+        05/21/24,06:15:00,30,6.125,-50,5,12
+        """,
     "power cut": "time,water_temp,do\n2024-05-21 06:00,25,7.5\n\0\0\0"
     "2024-05-21 06:15,30,6.125\n2024-05-2\x1a",
 }
@@ -149,6 +182,7 @@ def test_cells_that_are_not_numbers_are_counted(read):
         ("time,do\n", "no rows with a time and a reading"),
         ("do,ph\n7.5,8\n", "row 2 has no date"),
         ("2024-05-21,7.5\n", "if it has no header"),
+        ("Date,Time,do\n052124,06:00,7.5\n", "'052124 06:00' is not a date"),
         ("time,do,ph\n2024-05-21,7,5,8,1\n", "row 2 has 5 cells under 3 headings"),
         ("time,site,do,note\n2024-05-21,East, deep,7.5,calm\n", "5 cells under 4"),
         ('time,do,note\n2024-05-21,7,"a\n2024-05-22,7,b\n2024-05-23,7,c\n', "row 2 opens a quote"),
