@@ -42,13 +42,15 @@ class Condition(Struct, frozen=True):
 class Entry(Timed):
     """All that is kept about one alarm."""
 
-    TIMES = ("since", "shelved_until", "urgent_since", "acknowledged_at")
+    TIMES = ("since", "shelved_at", "urgent_since", "acknowledged_at")
+    DEADLINES = (("shelved_until", "shelved_at"),)
 
     condition: Condition = Condition(Level.WARNING, "")
     active: bool = False
     state: State = State.NORMAL
     since: float = NEVER
     first_value: float | None = None
+    shelved_at: float = NEVER
     shelved_until: float | None = None
     #: The shelf was for a warning, and does not hold a critical alarm.
     shelved_as_warning: bool = False
@@ -117,7 +119,7 @@ class Board:
 
     def shelve(self, name: str, until: float, as_warning: bool, now: float, by: str) -> None:
         entry = self.entries.setdefault(name, Entry(since=now))
-        entry.shelved_until, entry.shelved_as_warning = until, as_warning
+        entry.shelved_at, entry.shelved_until, entry.shelved_as_warning = now, until, as_warning
         self._fire(name, Trigger.SHELVE, now, by)
 
     def unshelve(self, name: str, now: float, by: str = "") -> bool:

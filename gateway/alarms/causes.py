@@ -8,13 +8,15 @@ from msgspec import field, structs
 from gateway.alarms import wording
 from gateway.alarms.board import Board, Bulletin, Condition, Entry
 from gateway.alarms.messages import GATEWAY, Level, ProbeReport
-from gateway.alarms.timers import Timed, soonest
+from gateway.alarms.timers import Step, Timed, soonest
 from gateway.times import MINUTE
 
 #: After a start, the time that probes and services get to make themselves known.
 GRACE_S = 2 * MINUTE
 BROKER = "mqtt"
 
+#: An alarm from before a start waits this long to be confirmed or denied.
+_INHERITED_S = 35 * MINUTE
 _NAMES_QUOTED = 5
 
 
@@ -29,7 +31,7 @@ class Causes:
         self._troubles: dict[str, Condition] = {}
         #: From before a restart; each stands until it is confirmed, denied or has lapsed.
         self._inherited = self.board.conditions()
-        self._lapse = now + GRACE_S
+        self._started = now
         self._stations_on: dict[str, set[str]] = {}
         self._blamed: dict[str, str] = {}
         #: When `review` is next needed.
@@ -73,7 +75,8 @@ class Causes:
             self.due = -math.inf
 
     def review(self, now: float) -> None:
-        if now >= self._lapse:
+        settled, lapse = self._started + GRACE_S, self._started + _INHERITED_S
+        if now >= lapse:
             self._inherited = {}
         conditions = self._inherited | self._troubles
         for name, condition in self._troubles.items():
@@ -82,14 +85,14 @@ class Causes:
                 who = ", ".join(silent[:_NAMES_QUOTED]) + (f" and {more} more" if more > 0 else "")
                 message = f"No data from {who}. {condition.message}"
                 conditions[name] = Condition(Level.CRITICAL, message)
-            elif now < self._lapse and (entry := self.board.standing(name)) and entry.critical:
+            elif now < settled and (entry := self.board.standing(name)) and entry.critical:
                 conditions[name] = structs.replace(condition, level=Level.CRITICAL)
         for name in self.board.conditions().keys() - conditions.keys():
             before = wording.clipped(self.board.entries[name].condition.message, 200)
             self.board.describe(name, f"Over: {before}")
-        self.due = soonest(now, self.board.update(conditions, now), self._lapse)
+        self.due = soonest(now, self.board.update(conditions, now), settled, lapse)
 
-    def shift(self, seconds: float) -> None:
-        self.record.shift(seconds)
-        self._lapse += seconds
-        self.due += seconds
+    def shift(self, step: Step) -> None:
+        self.record.shift(step)
+        self._started += step.seconds
+        self.due += step.seconds

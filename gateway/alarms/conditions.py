@@ -91,7 +91,7 @@ class Judge:
         for source, heard in self._senses.dropouts().items():
             if source not in problems:
                 faults.append(f"No DO from {source} since {self._local(heard, now)}")
-        for oxygen in self._senses.oxygen():
+        for oxygen in self._senses.reporting():
             if oxygen.doubt is Doubt.FROZEN:
                 faults.append(f"DO is frozen at {oxygen.read:g} mg/L")
             elif oxygen.faulty:

@@ -14,7 +14,7 @@ from gateway.alarms.board import RELAPSE_S, Board, Bulletin, Entry
 from gateway.alarms.conditions import LOW_DO, NO_DATA, PROBE_FAULT
 from gateway.alarms.contacts import Recipient
 from gateway.alarms.messages import Notice, State
-from gateway.alarms.timers import NEVER, Timed, soonest
+from gateway.alarms.timers import NEVER, Step, Timed, soonest
 from gateway.config import Config
 from gateway.times import HOUR, MINUTE
 
@@ -93,8 +93,8 @@ class Pager:
         self._due = soonest(now, *times)
         return [notice for notice in notices if notice]
 
-    def shift(self, seconds: float) -> None:
-        self.record.shift(seconds)
+    def shift(self, step: Step) -> None:
+        self.record.shift(step)
         self._due = -math.inf
 
     def _page(self, to: Recipient, mine: Alarms, times: list[float], now: float) -> Notice | None:

@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from msgspec import Struct, field
 
-from gateway.alarms.timers import NEVER, Timed
+from gateway.alarms.timers import NEVER, Step, Timed
 from gateway.pipeline.chemistry import oxygen_saturation
 from gateway.times import HOUR, MINUTE
 
@@ -28,7 +28,8 @@ _COARSE_PATIENCE = 3
 #: Many probes stop at 20 mg/L, where a bloom can hold them for a whole afternoon.
 _CEILING, _CEILING_PATIENCE = 19.9, 6
 
-_AIR_SHARE = 0.10
+#: How far from saturation a probe reads in air: when clean, and when fouled or still warm.
+_AIR_SHARE, _ROUGH_AIR_SHARE = 0.10, 0.22
 #: Saturation from 34 down to 15 °C, for a station with no thermometer.
 _AIR_WITHOUT_TEMPERATURE = (7.1, 10.1)
 #: Water changes by less than this much noise plus this rate, in mg/L and hours.
@@ -41,6 +42,8 @@ SMALLEST_LIFT = 1.5
 _WANDER, _WANDER_FROM_LOW = 0.3, 0.6
 #: An optical probe takes up to this long to reach the reading of air.
 _SETTLING_S = 3 * MINUTE
+#: A sonde may repeat a value for this long between its own measurements.
+_REPEATING_S = MINUTE
 
 
 def trusted_stamp(stamp: float, now: float) -> float:
@@ -80,6 +83,9 @@ class Air(Struct, frozen=True):
     def could_read(self, do: float) -> bool:
         return abs(self.offset(do)) <= self.margin
 
+    def could_roughly_read(self, do: float) -> bool:
+        return abs(self.offset(do)) <= _ROUGH_AIR_SHARE * self.high
+
 
 class Bounds(Struct, frozen=True):
     """A station's settings for judging a probe."""
@@ -99,8 +105,9 @@ class Pulse(Timed):
     #: The stamp and the arrival of the last reading that counts against silence.
     heard: float = NEVER
     arrived: float = NEVER
-    #: Recent waits between arrivals, and when the last was noted.
+    #: Recent waits between arrivals, how old those readings were, and when the last was noted.
     gaps: list[float] = field(default_factory=list)
+    lags: list[float] = field(default_factory=list)
     sampled: float = NEVER
 
     def is_past(self, stamp: float, now: float) -> bool:
@@ -116,6 +123,7 @@ class Pulse(Timed):
     def beat(self, time: float, now: float) -> None:
         if now >= self.sampled + MARK_S and self.arrived > NEVER:
             self.gaps = [*self.gaps[1 - _GAPS_KEPT :], now - self.arrived]
+            self.lags = [*self.lags[1 - _GAPS_KEPT :], now - time]
             self.sampled = now
         self.heard, self.arrived = time, now
 
@@ -124,16 +132,19 @@ class Pulse(Timed):
         gaps = self.gaps
         return sorted(gaps)[len(gaps) // 2] if len(gaps) >= 3 else max([guess_s, *gaps])
 
-    def shift(self, seconds: float) -> None:
-        super().shift(seconds)
+    def usual_lag(self) -> float:
+        return sorted(self.lags)[(len(self.lags) - 1) // 2] if self.lags else 0.0
+
+    def shift(self, step: Step) -> None:
+        super().shift(step)
         # A device's own clock did not step, so its next stamp must not look old.
-        self.newest += min(seconds, 0.0)
+        self.newest += min(step.seconds, 0.0)
 
 
 class Oxygen(Pulse):
     """One probe's DO, in mg/L."""
 
-    TIMES = (*Pulse.TIMES, "read_at", "changed", "doubted_since", "marked")
+    TIMES = (*Pulse.TIMES, "read_at", "changed", "doubted_since", "peaked", "good_at", "marked")
 
     #: The last value that is taken to be the pond's.
     pond: float = 0.0
@@ -145,6 +156,12 @@ class Oxygen(Pulse):
     anchor: float = 0.0
     doubt: Doubt | None = None
     doubted_since: float = NEVER
+    #: The last value before DO was low, and its time.
+    good: float = 0.0
+    good_at: float = NEVER
+    #: While settling: the highest value so far, and its time.
+    peak: float = 0.0
+    peaked: float = NEVER
     #: In air: the value it settled on, and that value's offset from saturation.
     landing: tuple[float, float] = (0.0, 0.0)
     #: Stamps and values at the marks.
@@ -169,13 +186,18 @@ class Oxygen(Pulse):
             self.unchanged_marks = self.unchanged_marks + 1 if self.changed <= self.marked else 0
             self.coarse = self.coarse and abs(do * 10 - round(do * 10)) < 1e-3
             self.marked = time
+        if self.doubt is not Doubt.SETTLING or do > self.peak:
+            self.peak, self.peaked = do, time
         was_doubted = self.doubt is not None
-        doubt = self._doubt(do, time, air, bounds)
+        if self.pond >= bounds.low and not was_doubted:
+            self.good, self.good_at = self.pond, self.read_at
+        glitched = self.pond < bounds.low and self._ends_a_glitch(do, time)
+        doubt = None if glitched else self._doubt(do, time, air, bounds)
         self.read, self.read_at = do, time
         self.suspect(doubt, air)
         if self.doubt is None:
             self.pond = do
-            self.anchor = do if marking or was_doubted else min(self.anchor, do)
+            self.anchor = do if marking or was_doubted or glitched else min(self.anchor, do)
             if marking:
                 self.trail = [*(m for m in self.trail if 0 < time - m[0] <= _TREND_S), (time, do)]
             if fresh:
@@ -199,9 +221,9 @@ class Oxygen(Pulse):
         time, do = self.trail[0]
         return (self.pond - do) / (self.heard - time) * HOUR
 
-    def shift(self, seconds: float) -> None:
-        super().shift(seconds)
-        self.trail = [(time + seconds, do) for time, do in self.trail]
+    def shift(self, step: Step) -> None:
+        super().shift(step)
+        self.trail = [(step.moved(time), do) for time, do in self.trail]
 
     def _doubt(self, do: float, time: float, air: Air, bounds: Bounds) -> Doubt | None:
         if self.read_at == NEVER:
@@ -215,8 +237,11 @@ class Oxygen(Pulse):
         if jumped and air.could_read(do) and not self._ends_a_spike(do, bounds):
             return Doubt.IN_AIR
         if self.doubt is Doubt.SETTLING:
-            rising = do > self.read and time < self.doubted_since + _SETTLING_S
-            return Doubt.SETTLING if rising else None
+            until = min(self.peaked + _REPEATING_S, self.doubted_since + _SETTLING_S)
+            if do - self.anchor > possible and time < until:
+                return Doubt.SETTLING
+            lifted = jumped and self.pond < bounds.low and air.could_roughly_read(do)
+            return Doubt.IN_AIR if lifted else None
         if do - self.anchor > possible and gap_s < _SETTLING_S and len(self.trail) > 1:
             return Doubt.SETTLING
         return Doubt.FROZEN if self._frozen(do, time, bounds) else None
@@ -227,8 +252,13 @@ class Oxygen(Pulse):
         patience = _CEILING_PATIENCE if do >= _CEILING else _COARSE_PATIENCE if self.coarse else 1
         return time - self.changed >= patience * bounds.frozen_s
 
+    def _ends_a_glitch(self, do: float, time: float) -> bool:
+        """Back on the very value it left, sooner than water could have fallen and recovered."""
+        settled = len(self.trail) > 1
+        return settled and time < self.good_at + _SETTLING_S and abs(do - self.good) < _WANDER
+
     def _ends_a_spike(self, do: float, bounds: Bounds) -> bool:
-        """Back where it was a reading ago. Never assumed of a low, which may be real."""
+        """Back where it was a reading ago. Not assumed of a low, which may be real."""
         before = self.trail[-2:-1]
         return self.pond >= bounds.low and any(abs(do - old) < SMALLEST_LIFT for _, old in before)
 
@@ -238,10 +268,13 @@ class Oxygen(Pulse):
         (landed_do, landed_offset), offset = self.landing, air.offset(do)
         if abs(do - landed_do) <= tolerance / 2:
             return False
-        if abs(offset) > air.margin + tolerance / 2:
+        settling = time < self.doubted_since + _SETTLING_S
+        if settling and self.pond < bounds.low and air.could_roughly_read(do):
+            return False
+        if abs(offset) > max(air.margin, abs(landed_offset)) + tolerance / 2:
             return True
         strayed = max(min(landed_offset, 0.0) - offset, offset - max(landed_offset, 0.0))
-        return time >= self.doubted_since + _SETTLING_S and strayed > tolerance
+        return not settling and strayed > tolerance
 
 
 class Probe(Pulse):

@@ -32,6 +32,8 @@ _MISSED_READINGS = 10 / 3
 _MISSED_FOR_S = DAY
 #: In mg/L: how far above its limit an alarm or an aerator usually stays on.
 _NEAR_LOW = 1.0
+#: DO stops an aerator only as it arrives, and only if it is at most this much older than usual.
+_JUST_ARRIVED_S, _OVERDUE_S = 2 * MINUTE, 20 * MINUTE
 
 
 class _Routine(Struct, gc=False):
@@ -134,18 +136,27 @@ class Senses:
 
     def vouch(self, inspected: float) -> None:
         """Someone has seen the probes in the water. Not even that lets go of a low value."""
-        for oxygen in self.oxygen():
+        for oxygen in self.reporting():
             suspected = oxygen.doubt is Doubt.IN_AIR and oxygen.doubted_since <= inspected
             if suspected and oxygen.pond >= self._bounds.low:
                 oxygen.doubt, oxygen.anchor = None, oxygen.read
 
-    def oxygen(self) -> list[Oxygen]:
-        """The DO probes that count, lowest first. One drops out if another long outlives it."""
+    def reporting(self) -> list[Oxygen]:
+        """The DO probes, less any that stopped long before another."""
         found = [probe.oxygen for probe in self.memory.probes.values() if probe.oxygen]
         if len(found) < 2:
             return found
         since = max(oxygen.heard for oxygen in found) - self.live_s
-        return sorted((each for each in found if each.read_at >= since), key=lambda each: each.pond)
+        return [each for each in found if each.read_at >= since]
+
+    def oxygen(self) -> list[Oxygen]:
+        """Those that count, lowest first. One long in doubt gives way, unless it reads low."""
+        found = self.reporting()
+        if len(found) < 2:
+            return found
+        since, low = max(each.heard for each in found) - self.live_s, self._quiet_do[0]
+        counted = (each for each in found if each.heard >= since or each.read < low)
+        return sorted(counted, key=lambda each: each.pond)
 
     def extreme(self, quantity: str, lowest: bool) -> tuple[float, float] | None:
         """The worst value among the devices that count, and its time."""
@@ -183,10 +194,16 @@ class Senses:
             if arrived > max(oxygen.arrived, self._silent_until) + self._patience(oxygen)
         }
 
-    def do_invalid(self) -> bool:
-        """Whether a probe that counts has given no valid DO since an invalid one."""
+    def sure_of_do(self, now: float) -> bool:
+        """Whether DO is fresh, and no probe that counts is in doubt or calls it invalid."""
         counted = self.oxygen()
-        return any(
+        fresh = any(
+            now <= min(each.arrived + _JUST_ARRIVED_S, each.heard + each.usual_lag() + _OVERDUE_S)
+            for each in counted
+        )
+        if not fresh or any(each.doubt for each in counted):
+            return False
+        return not any(
             probe.oxygen in counted and probe.rejected_at > probe.oxygen.read_at
             for probe in self.memory.probes.values()
             if probe.oxygen and "do" in probe.rejected

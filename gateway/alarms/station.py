@@ -21,14 +21,12 @@ from gateway.alarms.memory import Memory
 from gateway.alarms.messages import Level, StationStatus
 from gateway.alarms.senses import Senses
 from gateway.alarms.silence import Silence
-from gateway.alarms.timers import NEVER, Timed, soonest
+from gateway.alarms.timers import NEVER, Step, Timed, soonest
 from gateway.config import Config
 from gateway.quantities import Quantities
 from gateway.records import Reading, Risk
 from gateway.times import MINUTE
 
-#: DO that arrived longer ago than this stops no aerator.
-_FRESH_S = 20 * MINUTE
 #: A reading this late is part of a batch or a backlog.
 _LATE_S = 5 * MINUTE
 _LONGEST_BATCH_TICKS = 30
@@ -37,11 +35,14 @@ _LONGEST_BATCH_TICKS = 30
 class StationRecord(Timed):
     """All that is saved of a station."""
 
-    TIMES = ("service_since", "service_until", "service_ended", "warned_until")
+    TIMES = ("service_since", "service_ended", "warned_until")
+    DEADLINES = (("service_until", "service_since"),)
 
     memory: Memory = field(default_factory=Memory)
     alarms: dict[str, Entry] = field(default_factory=dict)
     motors: dict[str, Motor] = field(default_factory=dict)
+    #: Aerators that left the config while locked out, in case they come back.
+    retired: dict[str, Motor] = field(default_factory=dict)
     service_since: float = NEVER
     service_until: float | None = None
     service_ended: float = NEVER
@@ -194,9 +195,9 @@ class StationWatch:
         self._idle = self._calm and not conditions and shelved_until == math.inf
         return soonest(now, shelved_until, *times)
 
-    def shift(self, seconds: float) -> None:
-        self.record.shift(seconds)
-        self._silence.shift(seconds)
+    def shift(self, step: Step) -> None:
+        self.record.shift(step)
+        self._silence.shift(step.seconds)
         self._forewarning.risk = None
         self._unsettle()
 
@@ -232,10 +233,9 @@ class StationWatch:
         senses = self.senses
         oxygen, arrived, silent_from = senses.oxygen(), senses.arrived(), senses.silent_from()
         resumed = max(self._silence.started, self.record.service_ended)
-        fresh = arrived >= max(resumed, now - _FRESH_S)
         pond = Pond(
             do=oxygen[0].pond if oxygen and now < silent_from else None,
-            sure=fresh and not any(each.doubt for each in oxygen) and not senses.do_invalid(),
+            sure=arrived >= resumed and senses.sure_of_do(now),
             forecast_low=now < self.record.warned_until,
             serviced=held,
             waiting=arrived < resumed and now < resumed + GRACE_S,

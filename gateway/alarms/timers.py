@@ -10,19 +10,41 @@ from msgspec import Struct
 NEVER = -1e30
 
 
+class Step(Struct, frozen=True):
+    """A step of the wall clock, which leaves every wait as long as it was.
+
+    A Pi starts at about the time it stopped, and steps forward when it hears the true time. What
+    it had saved was stamped truly, so that step must not lengthen a shelf or freshen a reading.
+    """
+
+    seconds: float
+    #: What was set before `started` moves by `inherited_s` instead.
+    started: float = NEVER
+    inherited_s: float = 0.0
+
+    def moved(self, time: float, set_at: float | None = None) -> float:
+        inherited = (time if set_at is None else set_at) < self.started
+        return time + (self.inherited_s if inherited else self.seconds)
+
+
 class Timed(Struct):
     """State that is saved. Every field needs a default, so that older records can be read."""
 
     TIMES: ClassVar[tuple[str, ...]] = ()
+    #: Times still to come, each with the field that says when it was set.
+    DEADLINES: ClassVar[tuple[tuple[str, str], ...]] = ()
 
-    def shift(self, seconds: float) -> None:
+    def shift(self, step: Step) -> None:
+        for name, set_at in self.DEADLINES:
+            if (deadline := getattr(self, name)) is not None:
+                setattr(self, name, step.moved(deadline, getattr(self, set_at)))
         for name in self.__struct_fields__:
             value = getattr(self, name)
             if name in self.TIMES and value is not None:
-                setattr(self, name, value + seconds)
+                setattr(self, name, step.moved(value))
             for part in value.values() if isinstance(value, dict) else [value]:
                 if isinstance(part, Timed):
-                    part.shift(seconds)
+                    part.shift(step)
 
 
 class Timers:

@@ -26,7 +26,7 @@ from gateway.alarms.paging import Pager, PagingRecord
 from gateway.alarms.reports import Reports, ReportsRecord, danger
 from gateway.alarms.saved import Unpacker, pack
 from gateway.alarms.station import StationRecord, StationWatch
-from gateway.alarms.timers import NEVER, Timers
+from gateway.alarms.timers import NEVER, Step, Timers
 from gateway.config import Config
 from gateway.config.load import did_you_mean
 from gateway.errors import InputError
@@ -54,12 +54,15 @@ class Watch:
         reports = unpacker.read(_REPORTS, ReportsRecord)
         self._records = {**records, GATEWAY: own, _PAGING: paging, _REPORTS: reports}
         former = {key: unpacker.read(key, StationRecord) for key in saved.keys() - self._records}
-        self._records |= {name: record for name, record in former.items() if record.motors}
+        self._records |= {key: each for key, each in former.items() if each.motors or each.retired}
         _fit_motors(config, records | former)
         # A Pi has no clock battery, and may start up earlier than it shut down.
-        if unpacker.newest > now:
+        self._started = now
+        #: How far what was saved has been moved back, to keep it in the past.
+        self._set_back_s = unpacker.newest - now + 0.001 if unpacker.newest > now else 0.0
+        if self._set_back_s:
             for record in (*records.values(), own, paging):
-                record.shift(now - unpacker.newest)
+                record.shift(Step(-self._set_back_s))
         self._causes = Causes(own, bulletin, now)
         self._report_damage(unpacker.damaged, records)
         self._stations = dict(self._watch_stations(records, now))
@@ -160,13 +163,16 @@ class Watch:
             self._stirred = set()
 
     def shift(self, seconds: float) -> None:
-        """The wall clock stepped by `seconds`: keep every wait as long as it was."""
+        """The wall clock stepped by `seconds`."""
+        step = Step(seconds, self._started, min(seconds, self._set_back_s))
+        self._set_back_s -= step.inherited_s
+        self._started += seconds
         self._now += seconds
         self._checkpoint += seconds
         for station in self._stations.values():
-            station.shift(seconds)
-        self._causes.shift(seconds)
-        self._pager.shift(seconds)
+            station.shift(step)
+        self._causes.shift(step)
+        self._pager.shift(step)
         self._reports.due = NEVER
         self._timers = Timers()
         self._wake(self._stations, NEVER)
@@ -254,12 +260,20 @@ class Watch:
 def _fit_motors(config: Config, records: dict[str, StationRecord]) -> None:
     """A new aerator may be a locked one under a new name or station, so it inherits the lock."""
     wanted = {name: station.aerators for name, station in config.stations.items()}
-    gone = [
-        record.motors.pop(aerator)
+    locked = [
+        (record, aerator, motor)
         for name, record in records.items()
         for aerator in record.motors.keys() - wanted.get(name, {})
+        if (motor := record.motors.pop(aerator)).locked_out
     ]
-    locked = any(motor.locked_out for motor in gone)
-    for name, aerators in wanted.items():
-        for aerator in aerators:
-            records[name].motors.setdefault(aerator, Motor(locked_out=locked))
+    new = [
+        (records[name], aerator)
+        for name, aerators in wanted.items()
+        for aerator in aerators
+        if aerator not in records[name].motors
+    ]
+    for record, aerator in new:
+        record.motors[aerator] = record.retired.pop(aerator, Motor(locked_out=bool(locked)))
+    if not new:
+        for record, aerator, motor in locked:
+            record.retired[aerator] = motor

@@ -193,3 +193,40 @@ def test_a_relay_fault_says_when_it_is_over(rig):
     report(rig, True)
     rig.tick()
     assert rig.notices()[-1].body == "pond: The aerator fault has ended"
+
+
+@pytest.mark.parametrize("meanwhile", [POND, "[stations.other]\n"])
+def test_a_lockout_outlasts_a_spell_out_of_the_config(rig, meanwhile):
+    rig.command(Lockout("pond", True))
+    rig.restart(meanwhile)
+    rig.restart(meanwhile + AERATOR.replace("pond", "new"))
+    rig.see(1.0, station="new")
+    assert rig.watch.aerating() == {"new"}
+    rig.restart(POND + AERATOR)
+    rig.read(1.0)
+    assert rig.watch.aerating() == set()
+
+
+def test_it_stops_on_a_reading_and_not_in_the_silence_after_one(rig):
+    rig.read(3.9)
+    rig.hold(5.5, 14)
+    rig.wait(minutes=9)
+    assert [switch.on for switch in rig.switches()] == [False, True]
+
+
+def test_a_backlog_after_an_outage_stops_nothing_until_it_has_caught_up():
+    rig = Rig(POND + AERATOR)
+    rig.hold(6.0, 120, every=900)
+    rig.wait(minutes=180)
+    for age_minutes in range(105, 30, -15):
+        rig.hold(5.5, 1, every=60, age=age_minutes * 60)
+        assert rig.aerating
+    rig.read(5.5)
+    assert not rig.aerating
+
+
+def test_a_logger_that_is_always_late_can_stop_it():
+    rig = Rig(POND + AERATOR)
+    rig.hold(3.5, 120, every=900, age=3600)
+    rig.read(5.5, age=3600)
+    assert not rig.aerating

@@ -57,7 +57,7 @@ class Night:
             assert (switch.on, switch.hold) == (self.on, True)
         if self.on and not switch.on and not self.locked:
             assert self.last_do > 5
-            assert switch.time - self.arrived <= 20 * 60
+            assert switch.time - self.arrived <= 2 * 60
         self.on = switch.on
 
     def check_state(self, serviced):

@@ -1,6 +1,7 @@
 """Which readings move alarms, and which count against silence."""
 
 import math
+import random
 
 import pytest
 
@@ -262,7 +263,7 @@ def test_water_that_jumped_to_saturation_is_believed_once_it_strays(then):
 def test_a_jump_short_of_saturation_clears_once_it_has_settled():
     rig = Rig()
     rig.hold(2.0, 30)
-    rig.read(5.5, 5.5)
+    rig.read(5.5, 5.5, 5.5)
     assert not rig.active()
 
 
@@ -354,3 +355,46 @@ def test_a_value_sent_once_keeps_its_own_time():
     rig.read(5.0, nh3_n=0.1)
     rig.hold(5.0, 60)
     assert " at 22:00 " in rig.alarm("high_nh3_n").message
+
+
+@pytest.mark.parametrize("reads", [lambda n: AIR + n % 2 / 100, lambda n: 4.43])
+def test_a_spare_probe_on_the_bank_or_frozen_does_not_hold_the_pond_for_ever(reads):
+    rig = Rig(POND + AERATOR)
+    rig.hold(1.5 if reads(0) == AIR else 3.5, 20, source="spare")
+    for count in range(2 * 130):
+        rig.see(reads(count), source="spare")
+        rig.read(min(2 + count / 30, 6.5) + count % 2 / 100, source="main")
+    assert (rig.active(), rig.aerating) == ({"probe_fault"}, False)
+    rig.read(1.8, source="main")
+    assert rig.pages()[-1].title.startswith("ALARM")
+
+
+def test_a_probe_frozen_on_a_low_value_is_believed_against_a_good_one():
+    rig = Rig()
+    for _ in range(2 * 200):
+        rig.see(1.53, source="deep")
+        rig.hold(5.5, 0.5, source="surface")
+    assert rig.words("low_do") == ["raised"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("poll_s", "update_s", "gain"), [(5, 15, 1.0), (1, 1, 1.0), (30, 30, 0.83), (30, 30, 1.2)]
+)
+def test_air_is_known_from_a_slow_noisy_or_fouled_probe(poll_s, update_s, gain, seed):
+    rig, noise = Rig(), random.Random(seed)
+    rig.hold(1.5, 20 + seed)
+    for second in range(poll_s, 900, poll_s):
+        if second % update_s < poll_s or second == poll_s:
+            do = 1.5 + (gain * AIR - 1.5) * (1 - math.exp(-second / 50)) + noise.gauss(0, 0.03)
+        rig.read(round(do, 2), every=poll_s)
+    assert rig.words("low_do") == ["raised"]
+
+
+@pytest.mark.parametrize("water", [6.4, AIR])
+def test_one_low_reading_in_well_aerated_water_alarms_and_then_clears(water):
+    rig = Rig()
+    rig.hold(water, 20)
+    rig.read(1.0)
+    rig.hold(water, 15)
+    assert (rig.words("low_do"), rig.active()) == (["raised", "cleared"], set())

@@ -63,9 +63,11 @@ def test_the_gateways_troubles_are_alarms():
     rig.watch.gateway_trouble("disk", "full", rig.now, Level.CRITICAL)
     rig.tick()
     rig.restart()
-    rig.wait(minutes=2)
-    assert rig.words("disk", "gateway") == ["raised", "worsened", "cleared"]
+    rig.wait(minutes=4)
+    assert rig.active("gateway") == {"disk"}
     assert len(rig.pages()) == 1
+    rig.wait(minutes=31)
+    assert rig.words("disk", "gateway") == ["raised", "worsened", "cleared"]
 
 
 def test_stations_are_ranked_by_alarm_and_then_by_risk():
@@ -102,3 +104,21 @@ def test_tonights_risk_outranks_a_dry_field_and_an_empty_pond():
     rig.forecast(False, "at_risk", lowest=3.5)
     ranked = [each.name for each in rig.watch.status(rig.now).stations]
     assert ranked == ["at_risk", "field", "empty"]
+
+
+@pytest.mark.parametrize("behind_minutes", [-0.5, 50, 400 * 1440])
+def test_a_power_cut_counts_once_the_clock_has_caught_up(behind_minutes):
+    """A Pi starts at about the time it stopped, and hears the true time a little later."""
+    rig = Rig(POND + "[stations.cleaned]\n[stations.in_hand]")
+    rig.hold(2.5, 20)
+    since = rig.alarm("low_do").since
+    rig.command(Shelve("pond", "no_data", 120))
+    rig.command(Service("cleaned", 120))
+    rig.wait(minutes=15)
+    rig.restart(down_minutes=-behind_minutes)
+    rig.command(Service("in_hand", 30))
+    rig.step_clock((behind_minutes + 600) * 60)
+    rig.wait(minutes=2)
+    assert rig.alarm("no_data").state == "unacknowledged"
+    assert rig.alarm("low_do").since == pytest.approx(since, abs=1)
+    assert (rig.watch.in_service("cleaned"), rig.watch.in_service("in_hand")) == (False, True)
