@@ -47,7 +47,6 @@ class Plot(charts.Chart):
 
 def _stretch(trace: Trace, start: float, end: float) -> charts.Trace:
     shown = (start <= trace.times) & (trace.times <= end)
-    values, measured = trace.values[shown], np.isfinite(trace.values) & ~trace.imputed
-    return charts.Trace(
-        trace.times[shown], values, trace.measured[shown], values, values, 1.0 * measured[shown]
-    )
+    values = trace.values[shown]
+    measured = (np.isfinite(values) & ~trace.imputed[shown]).astype(float)
+    return charts.Trace(trace.times[shown], values, trace.measured[shown], values, values, measured)
