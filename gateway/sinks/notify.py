@@ -32,8 +32,13 @@ class Sender:
         self._delivered &= set(notices)
         waiting = [notice for notice in notices if notice not in self._delivered]
         waiting.sort(key=lambda notice: not notice.page)
-        problems = _run(self._url, waiting)
-        self._delivered |= {n for n, problem in zip(waiting, problems, strict=True) if not problem}
+        problems = _run(self._url, waiting) if waiting else []
+        # Trying again for one wrong number in a URL would ring the right ones every 30 s.
+        self._delivered |= {
+            notice
+            for notice, problem in zip(waiting, problems, strict=True)
+            if not problem or problem.startswith("only some")
+        }
         if any(problems):
             raise DeliveryError(next(filter(None, problems)))
         self._delivered.clear()

@@ -37,7 +37,7 @@ def send(url: str, title: str, body: str, page: bool) -> str:
     service = apprise.Apprise.instantiate(with_loudness(url, page))
     if service is None:
         return "apprise does not understand the URL; check it against apprise's list of services"
-    with apprise.LogCapture(level=logging.WARNING) as log:  # type: ignore[no-untyped-call]
+    with apprise.LogCapture(level=logging.INFO) as log:  # type: ignore[no-untyped-call]
         delivered = apprise.Apprise(service).notify(
             body,
             title,
@@ -45,14 +45,19 @@ def send(url: str, title: str, body: str, page: bool) -> str:
             body_format=apprise.NotifyFormat.TEXT,
         )
         status = re.search(r"error=([1-5][0-9][0-9])\b", log.getvalue())
+        reached_someone = " INFO - Sent " in log.getvalue()
     if delivered:
         return ""
+    if reached_someone:
+        return "only some of its recipients got it; give each a contact of their own"
     if status:
         return f"{service.service_name} refused it with status {status[1]}; check the URL"
     return f"{service.service_name} did not take it; check the network and the URL"
 
 
 def main() -> None:
+    # On a slow link, apprise's own 4 s would send a message that had arrived again and again.
+    apprise.URLBase.socket_connect_timeout, apprise.URLBase.socket_read_timeout = 10.0, 15.0
     job = json.load(sys.stdin)
     for message in job["messages"]:
         with redirect_stdout(sys.stderr):

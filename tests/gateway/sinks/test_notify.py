@@ -50,6 +50,15 @@ def test_a_retry_sends_only_what_was_refused(receiver):
     assert titles == [PAGE.title, REPORT.title, REPORT.title]
 
 
+def test_one_wrong_recipient_in_a_url_does_not_flood_the_other(receiver):
+    sender = notify.Sender(Secret(f"ntfy://{receiver.address}/one/other"))
+    receiver.statuses = [403, 200]
+    with pytest.raises(DeliveryError, match="only some"):
+        sender([PAGE])
+    sender([PAGE])
+    assert len(receiver.requests) == 2
+
+
 @pytest.mark.parametrize(
     ("url", "advice"),
     [("json://me:hunter2@127.0.0.1:{}/hunter2", "network"), ("nfty://hunter2:{}", "understand")],
