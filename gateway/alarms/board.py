@@ -11,6 +11,8 @@ from gateway.times import MINUTE
 
 #: An alarm that is back this soon, with nobody having answered it, is still the same call.
 RELAPSE_S = 15 * MINUTE
+#: The alarm name, never active, under which service and lockouts are recorded.
+LOGBOOK = "logbook"
 
 _ATTENTION = (
     State.UNACKNOWLEDGED,
@@ -165,6 +167,13 @@ class Board:
         """If the alarm stands, say how things are now, ahead of the event that clears it."""
         if entry := self.standing(name):
             entry.condition = structs.replace(entry.condition, message=message, value=value)
+
+    def log(self, event: str, message: str, now: float, by: str) -> None:
+        """Put something that a person did in the station's history."""
+        note = Alarm(
+            self._station, LOGBOOK, False, State.NORMAL, Level.WARNING, now, None, None, message
+        )
+        self._bulletin.events.append(AlarmEvent(now, event, note, by))
 
     def revise(self, name: str, now: float) -> None:
         """Publish a standing alarm's message again."""

@@ -35,7 +35,7 @@ class Commands:
             case Service():
                 return self._service(command, now)
             case Lockout():
-                return self._lock(command)
+                return self._lock(command, now)
 
     def _acknowledge(self, command: Acknowledge, now: float) -> str:
         stations = list(self._boards) if command.station is None else [command.station]
@@ -82,10 +82,12 @@ class Commands:
             return f"{station.name} was not in service mode."
         station.service(until, now)
         if not command.minutes:
+            station.board.log("service_ended", "Watched again", now, command.by)
             return f"{station.name} is watched again."
+        station.board.log("service_started", f"Until {self._local(until, now)}", now, command.by)
         return f"{station.name} is in service mode until {self._local(until, now)}."
 
-    def _lock(self, command: Lockout) -> str:
+    def _lock(self, command: Lockout, now: float) -> str:
         station = self._station(command.station)
         motors = station.record.motors
         if not motors:
@@ -95,6 +97,8 @@ class Commands:
         names = list(motors) if command.aerator is None else [command.aerator]
         for name in names:
             motors[name].locked_out, motors[name].locked_by = command.locked, command.by
+            event = "locked_out" if command.locked else "released"
+            station.board.log(event, f"Aerator {name}", now, command.by)
         what = f"{', '.join(names)} of {station.name}"
         if command.locked:
             return f"Locked out {what}. Open the isolator too before anyone works on it."

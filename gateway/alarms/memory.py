@@ -10,12 +10,15 @@ from gateway.times import HOUR
 class Tally(Timed):
     """What happened since the last morning summary."""
 
-    TIMES = ("lowest_at", "counted_to")
+    TIMES = ("began", "lowest_at", "counted_to")
 
+    began: float = NEVER
     lowest: float | None = None
     lowest_at: float = NEVER
     below_s: float = 0.0
     counted_to: float = NEVER
+    #: For how long `no_data` stood, in silences that have ended.
+    silent_s: float = 0.0
     peak_nh3_n: float | None = None
     #: The aerators' total run time when the tally began.
     aerated_before_s: float = 0.0
@@ -26,6 +29,9 @@ class Tally(Timed):
         start = max(self.counted_to, read_at)
         self.counted_to = max(start, min(until, read_at + HOUR))
         self.below_s += self.counted_to - start
+
+    def count_silence(self, since: float, until: float) -> None:
+        self.silent_s += until - max(since, self.began)
 
 
 class Memory(Timed):

@@ -19,6 +19,7 @@ from gateway.times import HOUR
 REPORT_CHARACTERS = 1500
 #: A report that the gateway was down for is still sent this much later.
 _STILL_USEFUL_S = 3 * HOUR
+_NOTABLE_SILENCE_S = HOUR / 10
 
 #: A rank, the station, and its line in full and in short.
 Row = tuple[tuple[float, ...], str, str, str]
@@ -74,7 +75,7 @@ class Reports:
     def _morning(self, now: float) -> list[Notice]:
         notices = self._notices("morning", "Morning summary", self._night, now)
         for station in self._stations:
-            station.record.memory.tally = Tally(aerated_before_s=station.aerated_s(now))
+            station.record.memory.tally = Tally(began=now, aerated_before_s=station.aerated_s(now))
         return notices
 
     def _noon(self, _now: float) -> list[Notice]:
@@ -129,6 +130,8 @@ class Reports:
             parts.append(f"lowest DO {tally.lowest:.1f} at {self._local(tally.lowest_at, now)}")
         if tally.below_s:
             parts.append(f"{tally.below_s / HOUR:.1f} h under {station.low_do:g}")
+        if tally.silent_s >= _NOTABLE_SILENCE_S:
+            parts.append(f"{tally.silent_s / HOUR:.1f} h without data")
         if station.aerators:
             hours = max(station.aerated_s(now) - tally.aerated_before_s, 0.0) / HOUR
             parts.append(f"aerated {hours:.1f} h")

@@ -301,5 +301,7 @@ class StationWatch:
             times.append(self._silence.back_by())
             return self._judge.silence(faults, self._silence.suppressed(standing, now), now)
         times.append(due)
-        self.board.describe(NO_DATA, "Readings are back")
+        if standing:
+            self.record.memory.tally.count_silence(standing.since, now)
+            self.board.describe(NO_DATA, "Readings are back")
         return None

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from gateway.alarms.messages import Acknowledge, Lockout, Service, Shelve
+from gateway.alarms.messages import Acknowledge, AlarmEvent, Lockout, Service, Shelve
 from gateway.errors import InputError
 from tests.gateway.alarms.rig import AERATOR, POND, Rig
 
@@ -109,3 +109,16 @@ def test_a_bad_command_changes_nothing(command, advice):
     with pytest.raises(InputError, match=advice):
         rig.watch.command(command, rig.now)
     assert (rig.watch.events, rig.watch.changes()) == ([], {})
+
+
+def test_service_and_lockouts_go_on_record_with_a_name():
+    rig = Rig(POND + AERATOR)
+    for command in (Service("pond", 30, "Asha"), Lockout("pond", True, by="Ravi")):
+        rig.command(command)
+    rig.command(Service("pond", 0, "Asha"))
+    notes = [(e.event, e.by, e.alarm.message) for e in rig.log if isinstance(e, AlarmEvent)]
+    assert notes == [
+        ("service_started", "Asha", "Until 22:30"),
+        ("locked_out", "Ravi", "Aerator paddle"),
+        ("service_ended", "Asha", "Watched again"),
+    ]

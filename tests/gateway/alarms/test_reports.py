@@ -40,6 +40,14 @@ def test_the_morning_summary_tells_the_night_across_a_restart():
     ]
 
 
+def test_the_morning_summary_owns_up_to_hours_it_did_not_see():
+    rig = Rig()
+    rig.hold(5.5, 240)
+    rig.wait(minutes=190)
+    rig.hold(5.5, 111)
+    assert rig.notices("morning")[0].body.endswith(", 3.0 h without data")
+
+
 def test_a_low_after_one_summary_is_not_the_next_nights_lowest():
     rig = Rig(start=START + 9.5 * 3600)
     rig.hold(1.0, 60, every=900)
