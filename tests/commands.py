@@ -1,5 +1,7 @@
 """Runs `pondwatch` commands in this process."""
 
+import json
+
 from click.testing import CliRunner
 
 from gateway.cli import main
@@ -14,6 +16,10 @@ def pondwatch(*arguments):
     result = invoke(*arguments)
     assert result.exit_code == 0, result.output
     return result.stdout
+
+
+def pondwatch_json(*arguments):
+    return json.loads(pondwatch(*arguments, "--json"))
 
 
 def refusal(*arguments):

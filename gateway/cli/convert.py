@@ -14,6 +14,11 @@ from gateway.cli.options import EXISTING_FILE
 if TYPE_CHECKING:
     from gateway.sources.files import FileOptions, Recording
 
+decimal_option = click.option(
+    "--decimal", type=click.Choice([".", ","]), help="The decimal mark in 1,234."
+)
+sheet_option = click.option("--sheet", metavar="NAME", help="The sheet of a workbook to read.")
+
 
 def file_options(command: Callable[..., None]) -> Callable[..., None]:
     """Adds the options that describe a file, and passes them on as `options`."""
@@ -36,8 +41,8 @@ def file_options(command: Callable[..., None]) -> Callable[..., None]:
         help="What a column holds: a quantity, time, station or skip. "
         "COLUMN is a heading or #NUMBER. Repeat for more columns.",
     )
-    @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark in 1,234.")
-    @click.option("--sheet", metavar="NAME", help="The sheet of a workbook to read.")
+    @decimal_option
+    @sheet_option
     @wraps(command)
     def with_options(
         *args: Any,

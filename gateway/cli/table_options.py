@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from gateway.cli.convert import decimal_option, sheet_option
 from gateway.cli.options import EXISTING_FILE
 
 
@@ -16,8 +17,8 @@ def table_argument(command: Callable[..., None]) -> Callable[..., None]:
     @click.argument("file", type=EXISTING_FILE)
     @click.option("--factors", multiple=True, metavar="A,B", help="Use only these columns.")
     @click.option("--ignore", multiple=True, metavar="A,B", help="Leave these columns out.")
-    @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark in 1,234.")
-    @click.option("--sheet", metavar="NAME", help="The sheet of a workbook to read.")
+    @decimal_option
+    @sheet_option
     @wraps(command)
     def with_table(file: Path, decimal: str | None, sheet: str | None, **others: Any) -> None:
         from gateway.sources.files import FileOptions, read_table

@@ -8,21 +8,12 @@ import os
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import argparse
-import json
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from click.testing import CliRunner
 
-from gateway.cli import main as pondwatch
-
-
-def run(*arguments):
-    result = CliRunner().invoke(pondwatch, [*map(str, arguments), "--json"], catch_exceptions=False)
-    if result.exit_code:
-        raise SystemExit(result.stderr)
-    return json.loads(result.stdout)
+from tests.commands import pondwatch_json as run
 
 
 def relative_errors(title, tables, baseline):

@@ -48,8 +48,8 @@ _NEUTRAL = re.compile(
 )
 # These say which sensor read a thing or how, and not what the thing is.
 _QUALIFIERS = re.compile(
-    r"\b(exo\d?|ysi|sonde|manta|troll|hobo|minidot|sensor|probe|chan(nel)?|rugged|measured|"
-    r"(salinity.)?adjusted|inst|med(ian)?|eu)\b|(?<![\d.])\d\d?\b|(?<=ph)\W+ph\b"
+    r"\b(exo\d?|ysi|sonde|manta|troll|hobo|minidot|sensor|probe|chan(nel)?|rugged|"
+    r"(salinity.)?adjusted|inst|med(ian)?|eu)\b|^measured\b|(?<![\d.])\d\d?\b|(?<=ph)\W+ph\b"
 )
 # The user's own label, once the unit before it is gone: "Temperature, °C, East cage".
 _LABEL = re.compile(r",\s*,([^,()]+)$")

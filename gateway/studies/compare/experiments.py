@@ -63,7 +63,7 @@ def estimate(rows: Rows, contest: Contest) -> Outcome:
     task = Task(x[:split], y[:split], x[split:], y[split:])
     entrants = [
         *contest.learners(task),
-        rule("persistence", lambda: _previous(y, rows.stations)[split:]),
+        rule("persistence", lambda: _previous(rows)[split:]),
         contest.network(DEFAULT, DEFAULT_METHOD, task),
     ]
     contest.notes.append(f"The daemon has no such job, so {DEFAULT} is the library's default fit.")
@@ -104,11 +104,11 @@ def repair(rows: Rows, contest: Contest) -> Outcome:
         task = Task(values[kept], values[kept + 1, 0], values[test], y[test + 1])
         return contest.network(name, PRESETS["pso-bp"], task)
 
+    papers_repair = "pso-bp" if "pso-bp" in contest.methods else contest.methods[0]
     treatments = [
         forecaster(f"repair by {result.method}", result.typical.predicted)
         for result in repairs.results
-        if result.method
-        in (DEFAULT, "pso-bp" if "pso-bp" in contest.methods else contest.methods[0])
+        if result.method in (DEFAULT, papers_repair)
     ]
     treatments += [forecaster("delete", np.full(len(bad), np.nan)), forecaster("keep", spikes)]
     title = f"{target}'s next sample by pso-bp, after each treatment of the bad rows"
@@ -148,13 +148,17 @@ def _need_inputs(rows: Rows) -> None:
         )
 
 
-def _previous(values: Array, stations: Array) -> Array:
-    """Each row's last value at its own station, or failing that anywhere."""
-    previous = np.concatenate([values[:1], values[:-1]])
-    for station in np.unique(stations):
-        own = np.flatnonzero(stations == station)
-        previous[own[1:]] = values[own[:-1]]
-    return previous
+def _previous(rows: Rows) -> Array:
+    """The target when its station was last read, or failing that any station.
+
+    Replicates share a time and a value, so the row before would give the answer away.
+    """
+    before = rows.times.searchsorted(rows.times) - 1
+    for station in np.unique(rows.stations):
+        own = np.flatnonzero(rows.stations == station)
+        last = rows.times[own].searchsorted(rows.times[own]) - 1
+        before[own[last >= 0]] = own[last[last >= 0]]
+    return np.asarray(rows.values[before.clip(0), 0])
 
 
 def _spikes(values: Array, quantity: str) -> tuple[Array, Array]:

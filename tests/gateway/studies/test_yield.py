@@ -1,5 +1,7 @@
 import pytest
 
+from tests.commands import pondwatch, pondwatch_json, refusal
+
 RAIN = [5, 9, 2, 7, 4, 8, 3, 6, 9]
 TABLE = ["year,rain,variety,tonnes"] + [
     f"{2010 + n},{rain},common,{100 + 4 * n + 3 * rain}" for n, rain in enumerate(RAIN)
@@ -7,8 +9,8 @@ TABLE = ["year,rain,variety,tonnes"] + [
 NEXT_YEAR = "2019,2,common,"
 
 
-def test_blank_rows_are_forecast_and_every_method_is_tested(study):
-    result = study.json("yield", [*TABLE, NEXT_YEAR, "2020,,,"])
+def test_blank_rows_are_forecast_and_every_method_is_tested(table):
+    result = pondwatch_json("yield", table([*TABLE, NEXT_YEAR, "2020,,,"]))
     first, second = result["forecast"]
     assert (first["year"], first["predicted"]) == (2019, pytest.approx(142, rel=0.04))
     assert second["low"] < second["predicted"] < second["high"]
@@ -20,10 +22,10 @@ def test_blank_rows_are_forecast_and_every_method_is_tested(study):
     assert tested["last-year"]["all_at_once"]["predicted"] == [128] * 4
 
 
-def test_seasons_in_any_order_with_no_factors(study):
+def test_seasons_in_any_order_with_no_factors(table):
     rows = [f"{50 + n},{2000 + n}/{n + 1:02}" for n in range(9, -1, -1)]
     options = ["--year", "season", "--target", "catch", "--method", "trend"]
-    text = study.run("yield", ["catch,season", ",2010/11", *rows, rows[0]], *options).stdout
+    text = pondwatch("yield", table(["catch,season", ",2010/11", *rows, rows[0]]), *options)
     assert text.split()[-4:] == ["2010", "60", "60", "60"]
     assert "Left out rsbp: it needs a factor" in text
 
@@ -40,5 +42,5 @@ def test_seasons_in_any_order_with_no_factors(study):
         ([*TABLE, "2009,1,common,0"], ["--method", "gm11"], "above zero"),
     ],
 )
-def test_refusals_name_the_cause(study, lines, options, message):
-    assert message in study.refusal("yield", lines, *options)
+def test_refusals_name_the_cause(table, lines, options, message):
+    assert message in refusal("yield", table(lines), *options)

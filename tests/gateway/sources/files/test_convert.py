@@ -1,18 +1,13 @@
 import pytest
-from click.testing import CliRunner
 
-from gateway.cli import main
+from tests.commands import invoke
 
 TEXT = "Date;Temp °F;field2;Battery V\n01/02/2024 06:00;77,0;7,1;5,9\n01/02/2024 07:00;;;5,9\n"
 
 
-def convert(path, *options):
-    return CliRunner().invoke(main, ["convert", str(path), *options])
-
-
 def test_csv_goes_to_stdout_and_the_report_to_stderr(write):
     options = "--timezone", "asia/kolkata", "--date-order", "DMY", "--map", "field2=ph"
-    result = convert(write(TEXT), *options)
+    result = invoke("convert", write(TEXT), *options)
     assert result.stdout == "time,water_temp,ph\n2024-02-01T06:00:00+05:30,25.0,7.1\n"
     assert "took  'Temp °F' as water_temp, from °F" in result.stderr
     assert "left  'Battery V'" in result.stderr
@@ -20,7 +15,10 @@ def test_csv_goes_to_stdout_and_the_report_to_stderr(write):
 
 
 def test_a_fixed_offset_is_a_zone(write):
-    assert "T06:00:00-05:00" in convert(write(TEXT), "--timezone=UTC-5", "--date-order=mdy").stdout
+    assert (
+        "T06:00:00-05:00"
+        in invoke("convert", write(TEXT), "--timezone=UTC-5", "--date-order=mdy").stdout
+    )
 
 
 @pytest.mark.parametrize(
@@ -33,7 +31,7 @@ def test_a_fixed_offset_is_a_zone(write):
     ],
 )
 def test_a_question_prints_no_rows(write, options, message):
-    result = convert(write(TEXT), *options)
+    result = invoke("convert", write(TEXT), *options)
     assert result.exit_code != 0
     assert not result.stdout
     assert message in result.stderr
