@@ -61,7 +61,7 @@ class Control:
         self._station = station
         self.name = name
         self._settings = settings
-        self.on_below, self._off_above = levels
+        self.on_below, self.off_above = levels
         self.motor = motor
         self._zone = zone
         #: The last order given to the relay: on, hold and locked out.
@@ -173,9 +173,9 @@ class Control:
             return True, "low DO forecast"
         if not on:
             return False, f"DO above {self.on_below:g} mg/L"
-        if pond.sure and pond.do > self._off_above and now >= self._may_stop_at():
-            return False, f"DO above {self._off_above:g} mg/L"
-        return True, f"until DO is above {self._off_above:g} mg/L"
+        if pond.sure and pond.do > self.off_above and now >= self._may_stop_at():
+            return False, f"DO above {self.off_above:g} mg/L"
+        return True, f"until DO is above {self.off_above:g} mg/L"
 
     def _may_stop_at(self) -> float:
         return self.motor.since + self._settings.min_run_minutes * 60 if self.motor.on else NEVER

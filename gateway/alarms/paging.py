@@ -77,10 +77,11 @@ class Pager:
         self._boards = boards
         self._due = -math.inf
 
+    def is_due(self, now: float) -> bool:
+        return now >= self._due or self._bulletin.changed
+
     def tick(self, now: float) -> list[Notice]:
-        """One pass over the active alarms for each contact, and none while nothing is due."""
-        if now < self._due and not self._bulletin.changed:
-            return []
+        """One pass over the active alarms for each contact."""
         self._bulletin.changed = False
         times: list[float] = []
         notices = []

@@ -33,7 +33,7 @@ _AIR_SHARE, _ROUGH_AIR_SHARE = 0.10, 0.22
 #: Saturation from 34 down to 15 °C, for a station with no thermometer.
 _AIR_WITHOUT_TEMPERATURE = (7.1, 10.1)
 #: Water changes by less than this much noise plus this rate, in mg/L and hours.
-_NOISE, _FASTEST_RATE = 0.4, 6.0
+NOISE, _FASTEST_RATE = 0.4, 6.0
 #: In mg/L: a jump however long the gap. From low DO, where a mistake costs more, the second is.
 _JUMP, _JUMP_FROM_LOW = 3.0, 2.0
 #: In mg/L. A smaller step to saturation cannot be told from water.
@@ -232,7 +232,7 @@ class Oxygen(Pulse):
             return None if self._back_in_water(do, time, air, bounds) else Doubt.IN_AIR
         gap_s = max(time - self.read_at, 0.0)
         cap = _JUMP_FROM_LOW if self.pond < bounds.low else _JUMP
-        possible = min(_NOISE + _FASTEST_RATE * gap_s / HOUR, cap)
+        possible = min(NOISE + _FASTEST_RATE * gap_s / HOUR, cap)
         jumped = abs(do - self.anchor) > max(possible, SMALLEST_LIFT)
         if jumped and air.could_read(do) and not self._ends_a_spike(do, bounds):
             return Doubt.IN_AIR

@@ -3,21 +3,8 @@
 import math
 from collections.abc import Iterable
 
-from msgspec import Struct
-
 from gateway.alarms.memory import Memory
-from gateway.alarms.probes import (
-    FAULT_HOLD_S,
-    MARK_S,
-    SMALLEST_LIFT,
-    Air,
-    Bounds,
-    Doubt,
-    Oxygen,
-    Probe,
-    Pulse,
-    trusted_stamp,
-)
+from gateway.alarms.probes import FAULT_HOLD_S, Air, Bounds, Doubt, Oxygen, Probe, Pulse
 from gateway.alarms.timers import NEVER
 from gateway.config import Config
 from gateway.records import Reading
@@ -36,16 +23,6 @@ _NEAR_LOW = 1.0
 _JUST_ARRIVED_S, _OVERDUE_S = 2 * MINUTE, 20 * MINUTE
 
 
-class _Routine(Struct, gc=False):
-    """For the next few minutes, the readings of one device that can change no alarm."""
-
-    probe: Probe
-    last_stamp: float
-    last_arrival: float
-    #: DO must be in the first span, and either in the second or outside the third.
-    do_spans: tuple[float, float, float, float, float, float]
-
-
 class Senses:
     def __init__(
         self, name: str, config: Config, memory: Memory, quiet: dict[str, tuple[float, float]]
@@ -62,75 +39,29 @@ class Senses:
         minutes = station.silence_minutes or config.alarms.silence_minutes
         self._silence_s = minutes and minutes * MINUTE
         self._poll_s = max((probe.poll_seconds for probe in station.probes), default=math.inf)
-        self._quiet_do = quiet["do"]
-        self._quiet = tuple((name, *span) for name, span in quiet.items() if name != "do")
+        self._quiet = quiet
         #: When the first of several devices last ended a silence of them all.
         self._silent_until = NEVER
-        #: By source. Whoever finds the station no longer calm empties this.
-        self.routines: dict[str, _Routine] = {}
-
-    def glance(self, reading: Reading, believed: dict[str, float], now: float) -> bool:
-        """The fast way to `take`, for a reading that changes nothing. False if it might."""
-        routine = self.routines.get(reading.source)
-        if routine is None or len(believed) < len(reading.values) or reading.serviced:
-            return False
-        probe = routine.probe
-        time = newest = reading.time
-        arrived = now if time != probe.newest else probe.arrived
-        if time > now:
-            time, newest = now, trusted_stamp(time, now)
-        if not (probe.newest <= time < routine.last_stamp and now < routine.last_arrival):
-            return False
-        for name, low, high in self._quiet:
-            if not low <= believed.get(name, low) <= high:
-                return False
-        if "do" in believed:
-            do, oxygen, tally = believed["do"], probe.oxygen, self.memory.tally
-            low, high, near_low, near_high, air_low, air_high = routine.do_spans
-            maybe_lifted = air_low <= do <= air_high and not near_low <= do <= near_high
-            if oxygen is None or tally.lowest is None or maybe_lifted or not low <= do <= high:
-                return False
-            if do != oxygen.read:
-                oxygen.read = oxygen.pond = do
-                oxygen.changed = time
-                if do < tally.lowest:
-                    tally.lowest, tally.lowest_at = do, time
-            oxygen.heard = oxygen.read_at = time
-            oxygen.newest, oxygen.arrived = newest, arrived
-        probe.newest, probe.heard, probe.arrived = newest, time, arrived
-        probe.values.update(believed)
-        return True
 
     def take(self, reading: Reading, believed: dict[str, float], now: float) -> bool:
         """Take in a live reading. True if nothing in it calls for a look at the alarms."""
-        self.routines.pop(reading.source, None)
         probe = self.memory.probes.get(reading.source) or self._new_probe(reading.source)
-        several = len(self.memory.probes) > 1
-        if several and now >= self.silent_from():
+        if len(self.memory.probes) > 1 and now >= self.silent_from():
             self._silent_until = now
         stamp = reading.time
         if not probe.is_past(stamp, now):
             self._take_values(probe, reading, believed, now)
-        air = None
         if "do" in believed and not (probe.oxygen and probe.oxygen.is_past(stamp, now)):
-            air = self._air(probe)
-            self._take_do(probe, believed["do"], stamp, now, air)
-        low, high = self._quiet_do
-        quiet = low <= believed.get("do", low) <= high and not probe.rejected
-        for name, low, high in self._quiet:
-            quiet = quiet and low <= believed.get(name, low) <= high
-        if several and self.dropouts():
-            return False
-        if probe.oxygen and probe.oxygen.doubt:
-            return quiet and not probe.oxygen.faulty
-        if quiet:
-            self.routines[reading.source] = self._routine(probe, air, min(stamp, now), now)
-        return quiet
+            self._take_do(probe, believed["do"], stamp, now)
+        for name, (low, high) in self._quiet.items():
+            if not low <= believed.get(name, low) <= high:
+                return False
+        return not (probe.rejected or (probe.oxygen and probe.oxygen.faulty) or self.dropouts())
 
     def doubt_saturation(self) -> None:
         """The stored series suggests air: distrust whichever probes read as air would."""
         for probe in self.memory.probes.values():
-            oxygen, air = probe.oxygen, self._air(probe)
+            oxygen, air = probe.oxygen, self.air(probe)
             if oxygen and not oxygen.doubt and air.could_read(oxygen.read):
                 oxygen.suspect(Doubt.IN_AIR, air)
 
@@ -154,7 +85,7 @@ class Senses:
         found = self.reporting()
         if len(found) < 2:
             return found
-        since, low = max(each.heard for each in found) - self.live_s, self._quiet_do[0]
+        since, low = max(each.heard for each in found) - self.live_s, self._quiet["do"][0]
         counted = (each for each in found if each.heard >= since or each.read < low)
         return sorted(counted, key=lambda each: each.pond)
 
@@ -185,6 +116,8 @@ class Senses:
 
     def dropouts(self) -> dict[str, float]:
         """When each regular DO probe was last heard, if another has gone on without it."""
+        if len(self.memory.probes) < 2:
+            return {}
         arrived = self.arrived()
         return {
             source: oxygen.heard
@@ -247,9 +180,7 @@ class Senses:
     def _new_probe(self, source: str) -> Probe:
         probes = self.memory.probes
         if len(probes) >= MAX_SOURCES:
-            oldest = min(probes, key=lambda source: probes[source].newest)
-            del probes[oldest]
-            self.routines.pop(oldest, None)
+            del probes[min(probes, key=lambda source: probes[source].newest)]
         probes[source] = Probe()
         return probes[source]
 
@@ -273,25 +204,15 @@ class Senses:
             tally = self.memory.tally
             tally.peak_nh3_n = max(believed["nh3_n"], tally.peak_nh3_n or 0.0)
 
-    def _take_do(self, probe: Probe, do: float, stamp: float, now: float, air: Air) -> None:
+    def _take_do(self, probe: Probe, do: float, stamp: float, now: float) -> None:
         self.memory.has_do = self._station.expect_do
         if probe.oxygen is None:
             probe.oxygen = Oxygen()
-        probe.oxygen.take(do, stamp, now, air, self._bounds)
+        probe.oxygen.take(do, stamp, now, self.air(probe), self._bounds)
         tally = self.memory.tally
         if not probe.oxygen.doubt and (tally.lowest is None or do < tally.lowest):
             tally.lowest, tally.lowest_at = do, min(stamp, now)
 
-    def _air(self, probe: Probe) -> Air:
+    def air(self, probe: Probe) -> Air:
         values = probe.values if "water_temp" in probe.values else self.values() | probe.values
         return Air.at(values, self._station.salinity, self._altitude_m)
-
-    def _routine(self, probe: Probe, air: Air | None, time: float, now: float) -> _Routine:
-        last_stamp = time + MARK_S
-        spans = (math.inf, 0.0, 0.0, 0.0, 0.0, 0.0)
-        if probe.oxygen and air:
-            anchor = probe.oxygen.anchor
-            near = anchor - SMALLEST_LIFT, anchor + SMALLEST_LIFT
-            spans = (*self._quiet_do, *near, air.low - air.margin, air.high + air.margin)
-            last_stamp = probe.oxygen.marked + MARK_S
-        return _Routine(probe, last_stamp, min(now + MARK_S, time + self.live_s), spans)

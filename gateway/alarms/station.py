@@ -19,6 +19,7 @@ from gateway.alarms.forewarning import Forewarning
 from gateway.alarms.limits import aerator_levels, low_do_warning, quiet_ranges, rules
 from gateway.alarms.memory import Memory
 from gateway.alarms.messages import Level, StationStatus
+from gateway.alarms.routines import Routines
 from gateway.alarms.senses import Senses
 from gateway.alarms.silence import Silence
 from gateway.alarms.timers import NEVER, Step, Timed, soonest
@@ -80,6 +81,7 @@ class StationWatch:
         floor = max([quiet["do"][0], *(aerator.on_below for aerator in self.aerators)])
         quiet["do"] = floor, quiet["do"][1]
         self.senses = Senses(name, config, record.memory, quiet)
+        self.routines = Routines(self.senses, quiet)
         self._judge = Judge(config, quantities, self.senses)
         self._silence = Silence(self.senses, now)
         self._forewarning = Forewarning(self.board, self._judge)
@@ -116,16 +118,23 @@ class StationWatch:
         late = late_s > _LATE_S
         if late and self.record.service_since <= reading.time < self.record.service_ended:
             return math.inf
-        if not self._calm and (oxygen := self.senses.oxygen()) and oxygen[0].pond < self.low_do:
-            self.record.memory.tally.count_low(oxygen[0].heard, min(reading.time, now))
-        quiet = self.senses.take(reading, believed, now)
-        if self.problems:
-            self.problems.pop(reading.source, None)
+        senses, source = self.senses, reading.source
+        if not self._calm and self._pond_is_low():
+            self.record.memory.tally.count_low(senses.oxygen()[0].heard, min(reading.time, now))
+        # A new device may take the place of the one heard longest ago.
+        if self.routines.allowed.pop(source, None) is None and source not in senses.memory.probes:
+            self.routines.allowed.clear()
+        quiet = senses.take(reading, believed, now)
+        self.problems.pop(source, None)
         if quiet and self._calm:
-            return self.senses.silent_from()
-        self._unsettle()
+            if self.routines.worth_having(source):
+                self.routines.allow_quiet(source, now)
+            return senses.silent_from()
         self._mid_batch = late
-        return now if late else self.review(now)
+        if late:
+            self._unsettle()
+            return now
+        return self._review_reading(source, now)
 
     def expect(self, risk: Risk, now: float) -> float:
         self._forewarning.risk = risk
@@ -180,6 +189,7 @@ class StationWatch:
         record = self.record
         if self.paused:
             return math.inf
+        was_calm = self._calm
         if record.service_until is not None and record.service_until <= now:
             record.service_until, record.service_ended = None, now
             self._bulletin.unsaved.add(self.name)
@@ -190,10 +200,19 @@ class StationWatch:
         shelved_until = self.board.update(conditions, now, held)
         resting = all(aerator.resting for aerator in self.aerators)
         self._calm = resting and not self.in_service and conditions.keys() <= {LOW_DO_FORECAST}
-        if not self._calm:
-            self._unsettle()
+        if not (was_calm and self._calm):
+            self.routines.allowed.clear()
         self._idle = self._calm and not conditions and shelved_until == math.inf
         return soonest(now, shelved_until, *times)
+
+    def reword(self, now: float) -> None:
+        """Have the standing alarms quote the readings that were only glanced at."""
+        if self.routines.noted:
+            self.routines.noted = False
+            for rule in self.rules:
+                standing = self.board.standing(rule.name)
+                if standing and (found := self._judge.limit(rule, standing, self.aerators, now)):
+                    self.board.describe(rule.name, found.message, found.value)
 
     def shift(self, step: Step) -> None:
         self.record.shift(step)
@@ -211,6 +230,7 @@ class StationWatch:
         return sum(aerator.motor.total_s for aerator in self.aerators)
 
     def status(self, now: float) -> StationStatus:
+        self.reword(now)
         return StationStatus(
             self.name,
             self.senses.values(),
@@ -225,7 +245,31 @@ class StationWatch:
 
     def _unsettle(self) -> None:
         self._calm = self._idle = False
-        self.senses.routines.clear()
+        self.routines.allowed.clear()
+
+    def _review_reading(self, source: str, now: float) -> float:
+        """If a station's only device changes nothing, then neither will more of the same."""
+        events = len(self._bulletin.events)
+        due = self.review(now)
+        alone = len(self.senses.memory.probes) == 1 and self.senses.arrived() == now
+        if alone and len(self._bulletin.events) == events and self.routines.worth_having(source):
+            self.routines.allow_steady(source, self._thresholds(), self._pond_is_low(), now)
+        return due
+
+    def _thresholds(self) -> dict[str, list[float]]:
+        """By quantity, every value that a decision turns on."""
+        found: dict[str, list[float]] = {}
+        for rule in self.rules:
+            found.setdefault(rule.quantity.name, []).extend(rule.thresholds)
+        found["do"] += [
+            level for each in self.aerators for level in (each.on_below, each.off_above)
+        ]
+        if self.aerators and (low := self.board.standing(LOW_DO)):
+            found["do"].append(low.first_value or 0.0)
+        return found
+
+    def _pond_is_low(self) -> bool:
+        return any(each.pond < self.low_do for each in self.senses.oxygen())
 
     def _aerate(self, held: bool, times: list[float | None], now: float) -> None:
         if not self.aerators:

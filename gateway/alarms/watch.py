@@ -66,7 +66,7 @@ class Watch:
         self._causes = Causes(own, bulletin, now)
         self._report_damage(unpacker.damaged, records)
         self._stations = dict(self._watch_stations(records, now))
-        self._glances = {name: each.senses.glance for name, each in self._stations.items()}
+        self._glances = {name: each.routines.glance for name, each in self._stations.items()}
         self._boards = {name: each.board for name, each in self._stations.items()}
         self._boards[GATEWAY] = self._causes.board
         people = recipients(config)
@@ -129,6 +129,7 @@ class Watch:
 
     def command(self, command: Command, now: float) -> str:
         """Carry it out and say what was done, or raise InputError."""
+        self._reword(now)
         answer = self._commands.run(command, now)
         if command.station in self._stations:
             self._bulletin.unsaved.add(command.station)
@@ -151,10 +152,13 @@ class Watch:
             self._timers.wake(name, self._stations[name].wake(now))
         if now >= self._causes.due:
             self._causes.review(now)
-        if notices := self._pager.tick(now):
-            self.events.extend(notices)
-            self._bulletin.unsaved.add(_PAGING)
+        if self._pager.is_due(now):
+            self._reword(now)
+            if notices := self._pager.tick(now):
+                self.events.extend(notices)
+                self._bulletin.unsaved.add(_PAGING)
         if now >= self._reports.due:
+            self._reword(now)
             self.events.extend(self._reports.tick(now))
             self._bulletin.unsaved.update(self._records)
         if now >= self._checkpoint + CHECKPOINT_S:
@@ -191,6 +195,7 @@ class Watch:
 
     def announce(self) -> list[Alarm]:
         """Every alarm there has been, and each station's main three even if they never were."""
+        self._reword(self._now)
         alarms = [board.alarm(name) for board in self._boards.values() for name in board.entries]
         for station in self._stations.values():
             since = station.record.memory.watched_since
@@ -207,6 +212,7 @@ class Watch:
         self._bulletin.unsaved.clear()
         for key in keys:
             if key in self._stations:
+                self._stations[key].reword(self._now)
                 self._stations[key].aerated_s(self._now)
         return {key: pack(self._records[key], self._now) for key in keys}
 
@@ -214,6 +220,11 @@ class Watch:
         self._now = now
         for name in names:
             self._timers.wake(name, self._stations[name].review(now))
+
+    def _reword(self, now: float) -> None:
+        for name, _ in self._bulletin.active:
+            if name != GATEWAY:
+                self._stations[name].reword(now)
 
     def _wake(self, names: Iterable[str], time: float) -> None:
         for name in names:

@@ -34,11 +34,11 @@ def feed(watch, readings):
     return time.process_time() - began
 
 
-def ordinary(every_s):
+def ordinary(every_s, do):
     watch, names = farm(100)
     readings = [
-        reading(name, START + step * every_s, round(6 + math.sin(step * every_s / 9000), 3))
-        for step in range(1000)
+        reading(name, START + step * every_s, round(do + math.sin(step * every_s / 9000) / 3, 3))
+        for step in range(400)
         for name in names
     ]
     return feed(watch, readings) / len(readings)
@@ -61,8 +61,8 @@ def all_at_once(stations):
 
 if __name__ == "__main__":
     for every_s in (1, 30, 900):
-        best = min(ordinary(every_s) for _ in range(3))
-        print(f"a reading, every {every_s} s: {best * 1e6:.1f} µs")
+        calm, low = (1e6 * min(ordinary(every_s, do) for _ in range(3)) for do in (6.0, 2.5))
+        print(f"a reading, every {every_s} s: {calm:.1f} µs, or {low:.1f} µs in alarm")
     print(f"a tick, 1,000 quiet stations: {quiet_tick(1000) * 1e6:.1f} µs")
     for stations in (1000, 4000):
         print(f"{stations:,} alarms at once: {all_at_once(stations) * 1e3:.0f} ms")

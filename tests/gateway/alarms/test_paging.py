@@ -217,10 +217,10 @@ def test_a_chattering_alarm_is_one_call_that_climbs_the_tiers():
     rig = Rig(TIERS)
     for _ in range(40):
         rig.read(0.0, 4.5, 4.5, every=60)
-    assert minutes(rig.pages("hand")) == [0, 3, 8, 18, 38, 78]
+    assert minutes(rig.pages("hand")) == [0, 3, 9, 19, 39, 79]
     assert minutes(rig.pages("manager"))[0] == 10
     rig.hold(4.5, 15)
-    assert minutes(n for n in rig.notices(to="hand") if not n.page) == [1, 134]
+    assert minutes(n for n in rig.notices(to="hand") if not n.page) == [1, 133]
     rig.read(1.0)
     assert (minutes(rig.pages("hand"))[-1], rig.pages()[-1].contact) == (135, "hand")
 

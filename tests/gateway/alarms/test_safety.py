@@ -153,18 +153,20 @@ def test_the_safety_rules_hold(seed):
     assert night.rig.pages()
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(6))
 def test_the_fast_way_to_take_a_reading_changes_no_event(seed):
     fast, slow = Rig(FARM), Rig(FARM)
     slow.watch._glances["pond"] = lambda *_: False
-    draw, do = random.Random(seed), 6.0
+    draw, do, ph = random.Random(seed), 2.0 + seed, 8.8
+    sources = ["deep", "surface"][: 1 + (seed % 3 == 2)]
     for _ in range(1500):
         do = min(max(do + draw.gauss(0, 0.08), 1), 9)
+        ph = min(max(ph + draw.gauss(0, 0.02), 8.6), 9.2)
         value = draw.choice([round(do, 2)] * 300 + [1.0, math.nan, None])
-        keys = {"ph": draw.choice([8.0] * 400 + [9.5]), "age": draw.choice([0] * 20 + [-3, 45])}
+        keys = {"age": draw.choice([0] * 20 + [-3, 45]), "source": draw.choice(sources)}
         wait_s = draw.choice([30] * 300 + [1200])
         for rig in (fast, slow):
-            rig.read(value, every=wait_s, **keys)
+            rig.read(value, every=wait_s, ph=round(ph, 2), **keys)
     assert decisions(fast) == decisions(slow)
     assert fast.status().values == slow.status().values
 
@@ -172,4 +174,6 @@ def test_the_fast_way_to_take_a_reading_changes_no_event(seed):
 def decisions(rig):
     changes = [each for each in rig.log if isinstance(each, AlarmEvent)]
     alarms = [(each.time, each.event, each.alarm.name, each.alarm.value) for each in changes]
-    return alarms, rig.switches(), [page.time for page in rig.pages()]
+    # Up to a trend, which counts from a mark that may fall a reading later.
+    pages = [(page.time, page.body.partition(",")[0]) for page in rig.pages()]
+    return alarms, rig.switches(), pages
