@@ -4,8 +4,7 @@ import random
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from gateway.config.load import did_you_mean
-from gateway.errors import InputError
+from gateway.errors import InputError, did_you_mean
 from gateway.pipeline.chemistry import oxygen_saturation
 from gateway.times import DAY, HOUR, MINUTE
 

@@ -6,8 +6,7 @@ from gateway.alarms.conditions import LOW_DO
 from gateway.alarms.messages import GATEWAY, Acknowledge, Command, Lockout, Service, Shelve
 from gateway.alarms.station import StationWatch
 from gateway.config import Config
-from gateway.config.load import did_you_mean
-from gateway.errors import InputError
+from gateway.errors import InputError, did_you_mean
 from gateway.times import MINUTE
 
 MAX_SHELVE_MINUTES = 7 * 24 * 60

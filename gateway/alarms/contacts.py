@@ -7,8 +7,7 @@ from gateway.alarms.messages import GATEWAY, Notice
 from gateway.config import Config
 from gateway.config.alarms import Contact
 from gateway.config.base import Secret
-from gateway.config.load import did_you_mean
-from gateway.errors import InputError
+from gateway.errors import InputError, did_you_mean
 
 #: Stands in while no contact is configured, so that pages can still be counted.
 DEFAULT_CONTACT = "default"

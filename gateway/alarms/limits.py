@@ -8,8 +8,7 @@ from msgspec import Struct, structs
 from gateway.alarms.messages import Level, Limit
 from gateway.alarms.species import preset
 from gateway.config.alarms import Aerator, WatchedStation
-from gateway.config.load import did_you_mean
-from gateway.errors import InputError
+from gateway.errors import InputError, did_you_mean
 from gateway.quantities import Quantities, Quantity
 
 _DEADBANDS = {"do": 0.5, "ph": 0.1, "water_temp": 0.5, "soil_temp": 0.5, "soil_moisture": 1.0}

@@ -28,8 +28,7 @@ from gateway.alarms.saved import Unpacker, pack
 from gateway.alarms.station import StationRecord, StationWatch
 from gateway.alarms.timers import NEVER, Step, Timers
 from gateway.config import Config
-from gateway.config.load import did_you_mean
-from gateway.errors import InputError
+from gateway.errors import InputError, did_you_mean
 from gateway.records import Reading, Risk
 from gateway.times import MINUTE
 

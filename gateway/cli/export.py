@@ -31,7 +31,8 @@ def export(
     out: Path | None,
 ) -> None:
     """Write the stored samples as CSV. The daemon may be running."""
-    from gateway.config.load import did_you_mean, load_config
+    from gateway.config.load import load_config
+    from gateway.errors import did_you_mean
     from gateway.sinks.spreadsheet import csv_lines
     from gateway.store.archive import open_archive
 

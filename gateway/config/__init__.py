@@ -16,7 +16,7 @@ from gateway.config.repair import Repair
 from gateway.config.services import InfluxDb, Mqtt, Storage
 from gateway.config.uplinks import Uplink
 from gateway.config.web import Web
-from gateway.errors import InputError
+from gateway.errors import InputError, did_you_mean
 from gateway.quantities import QUANTITIES, Quantities, Quantity
 
 MAX_STATIONS = 5000
@@ -71,6 +71,13 @@ class Config(Section, frozen=True, kw_only=True):
             raise InputError(f"the station name {GATEWAY!r} is kept for the gateway's own alarms")
         for name in self.own_quantities:
             _check_quantity_name(name)
+        for table, methods in (
+            ("repair", self.repair.methods),
+            ("forecast", self.forecast.methods),
+        ):
+            for name in methods.keys() - self.quantities:
+                advice = did_you_mean(name, self.quantities)
+                raise InputError(f"{table}.methods: there is no quantity {name!r}; {advice}")
 
     @property
     def quantities(self) -> Quantities:

@@ -3,9 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Iterable
 from datetime import timedelta, timezone, tzinfo
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar, cast
 from zoneinfo import ZoneInfo, available_timezones
@@ -15,7 +13,7 @@ from msgspec import inspect
 
 from gateway.config import Config
 from gateway.config.base import Secret
-from gateway.errors import InputError
+from gateway.errors import InputError, did_you_mean
 
 MAX_TOML_BYTES = 4_000_000
 _TOP_KEYS = ("site", "timezone", "data_dir", "altitude_m")
@@ -45,14 +43,6 @@ def load_toml(path: Path, shape: type[Shape]) -> Shape:
         raise InputError(f"{path}: it is nested too deeply") from None
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
-
-
-def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """The advice that follows a word that is not among `known`."""
-    known = sorted(known)
-    if nearest := get_close_matches(word, known, n=1, cutoff=0.5):
-        return f"did you mean {nearest[0]!r}?"
-    return f"use one of: {', '.join(known[:20])}"
 
 
 def time_zone(name: str) -> tzinfo:

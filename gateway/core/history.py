@@ -6,11 +6,10 @@ from contextlib import closing, suppress
 from itertools import islice
 
 from gateway.config import Config
-from gateway.config.load import did_you_mean
 from gateway.core.entry import Entry
 from gateway.core.sampler import Sampler
 from gateway.core.training import retrain
-from gateway.errors import InputError
+from gateway.errors import InputError, did_you_mean
 from gateway.records import Reading
 from gateway.sinks.influx_lines import InfluxFeed
 from gateway.store.inbox import Inbox

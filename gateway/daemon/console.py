@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterator
 from gateway.alarms.messages import GATEWAY, AlarmEvent, Command, FarmStatus, Lockout
 from gateway.clock import Clock
 from gateway.config import Config
-from gateway.config.load import did_you_mean
 from gateway.core.desk import Desk
 from gateway.daemon.keeper import Keeper
-from gateway.errors import InputError
+from gateway.errors import InputError, did_you_mean
 from gateway.records import Forecast, Sample, Skill
 from gateway.store.archive import open_archive
 from gateway.store.lockouts import save_lockouts

@@ -5,8 +5,7 @@ from flask import Blueprint, Response, abort, request
 
 from gateway.alarms.messages import Command, FarmStatus, StationStatus
 from gateway.config import Config
-from gateway.config.load import did_you_mean
-from gateway.errors import InputError
+from gateway.errors import InputError, did_you_mean
 from gateway.ports import Console
 from gateway.records import Forecast
 from gateway.times import DAY, HOUR, STEP

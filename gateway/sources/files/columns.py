@@ -7,8 +7,7 @@ from functools import lru_cache
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gateway.config.load import did_you_mean
-from gateway.errors import InputError
+from gateway.errors import InputError, did_you_mean
 from gateway.quantities import Quantity, find_quantity, spelling_index
 from gateway.sources.files.headings import Heading, parse_heading
 from gateway.sources.files.options import FileOptions

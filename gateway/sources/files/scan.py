@@ -12,8 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gateway.config.load import did_you_mean
-from gateway.errors import InputError
+from gateway.errors import InputError, did_you_mean
 from gateway.sinks.spreadsheet import original_text
 from gateway.sources.files.calendars import DateEvidence
 from gateway.sources.files.columns import Column, Vocabulary

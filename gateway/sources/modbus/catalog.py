@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from gateway.config.load import did_you_mean, load_toml
-from gateway.errors import InputError
+from gateway.config.load import load_toml
+from gateway.errors import InputError, did_you_mean
 from gateway.quantities import QUANTITIES, Quantities
 from gateway.sources.modbus.decoder import Decoder
 from gateway.sources.modbus.profile import Profile

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from gateway.config.load import did_you_mean
-from gateway.errors import InputError
+from gateway.errors import InputError, did_you_mean
 from gateway.quantities import Quantities
 from gateway.sources.modbus.profile import Channel, Encoding, Profile, Registers, Slots, Status
 from gateway.units import Conversion, conversion

@@ -6,9 +6,8 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
-from gateway.config.load import did_you_mean
 from gateway.config.probes import Adjustment, Device, Probe, parity_name
-from gateway.errors import InputError
+from gateway.errors import InputError, did_you_mean
 from gateway.sources.modbus.catalog import Catalog
 from gateway.sources.modbus.decoder import Value, listed_codes
 from gateway.sources.modbus.errors import BusError, NoDataError, NoReplyError, RefusedError

@@ -5,9 +5,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from gateway.config.load import did_you_mean
 from gateway.config.uplinks import Field, Uplink
-from gateway.errors import InputError
+from gateway.errors import InputError, did_you_mean
 from gateway.quantities import Quantities, Quantity
 from gateway.sources.uplinks.complaints import brief
 from gateway.sources.uplinks.documents import steps

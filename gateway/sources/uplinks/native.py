@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from gateway.config.load import did_you_mean
+from gateway.errors import did_you_mean
 from gateway.quantities import Quantities, find_quantity
 from gateway.sources.uplinks.clocks import TIME_KEYS, device_time
 from gateway.sources.uplinks.complaints import brief

@@ -5,9 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from gateway.config import Config
-from gateway.config.load import did_you_mean
 from gateway.config.uplinks import DEVICE_LEVEL, FIELD_LEVEL, Uplink
-from gateway.errors import InputError
+from gateway.errors import InputError, did_you_mean
 from gateway.sources.uplinks.channels import channels
 from gateway.sources.uplinks.complaints import brief
 from gateway.sources.uplinks.layouts import Layout

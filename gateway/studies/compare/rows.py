@@ -11,8 +11,7 @@ import numpy as np
 from msgspec import structs
 
 from forecaster.network import Array
-from gateway.config.load import did_you_mean
-from gateway.errors import InputError
+from gateway.errors import InputError, did_you_mean
 from gateway.pipeline.checks import Checks
 from gateway.pipeline.windows import Windows, distinct
 from gateway.quantities import QUANTITIES, find_quantity

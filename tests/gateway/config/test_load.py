@@ -55,6 +55,7 @@ def test_a_file_from_notepad_reads_as_a_clean_one(load):
         (SMALLEST + '[mqtt]\nurl = "localhost"', "mqtt: url should look like"),
         (SMALLEST + '[mqtt]\nurl = "mqtt://host:port"', "mqtt: .*[Pp]ort"),
         (SMALLEST + '[influxdb]\nurl = "http://host"', "either database"),
+        (SMALLEST + '[repair.methods]\ndox = "bp"', "repair.methods: .*did you mean 'do'"),
         (SMALLEST + "[quantities.do]", "'do' is taken"),
         (SMALLEST + "[stations.pond]", "line 3"),
         (SMALLEST.encode("utf-16"), "save it as UTF-8"),
