@@ -27,3 +27,24 @@ class FastClock(Clock):
 
     def now(self) -> float:
         return self._start + (time.time() - self._anchor) * self.speed
+
+
+class StepFinder:
+    """Notices when the wall clock is set."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._offset = clock.now() - clock.elapsed()
+        # A fast clock moves far between our two looks at it.
+        self._smallest = max(60, 2 * clock.speed)
+
+    def peek(self) -> float:
+        """How far it has stepped since last taken, or 0."""
+        before, now, after = self._clock.elapsed(), self._clock.now(), self._clock.elapsed()
+        step = now - after - self._offset
+        return step if abs(step) >= self._smallest + after - before else 0.0
+
+    def take(self) -> float:
+        step = self.peek()
+        self._offset += step
+        return step

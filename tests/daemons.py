@@ -83,10 +83,10 @@ def write_config(folder, text="[stations.pond]", mosquitto=None, influxdb=None, 
 
 
 @contextmanager
-def running(config_path, clock=None):
-    """A daemon on a thread. `daemon.seen` lists its samples, forecasts and events."""
+def running(config_path, clock=None, observer=None):
+    """A daemon on a thread. Without an observer, `daemon.seen` lists all that it makes."""
     seen = []
-    daemon = Daemon(load_config(config_path), clock, seen.append)
+    daemon = Daemon(load_config(config_path), clock, observer or seen.append)
     daemon.seen = seen
     thread = threading.Thread(target=daemon.run)
     thread.start()

@@ -142,6 +142,9 @@ class InfluxServer(Server):
         )
         return [program("influxd", "influxdb"), "run", "-config", config]
 
+    def write(self, line):
+        urlopen(f"{self.url}/write?db=pondwatch&precision=s", line.encode(), 60).close()
+
     def query(self, statement, database="pondwatch"):
         """The rows of an InfluxQL statement as dicts, with times in Unix seconds."""
         form = urlencode({"db": database, "q": statement, "epoch": "s"}).encode()

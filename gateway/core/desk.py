@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from gateway.alarms.messages import Event, Level, ProbeReport
 from gateway.alarms.watch import Watch
-from gateway.clock import Clock
+from gateway.clock import Clock, StepFinder
 from gateway.config import Config
 from gateway.core.entry import Entry
 from gateway.records import Reading
@@ -57,6 +57,7 @@ class Desk:
         self._dispatch = dispatch
         self._entry = Entry(config)
         self._watch = Watch(config, clock.now(), saved)
+        self._steps = StepFinder(clock)
         self._lock = threading.Lock()
         self._collected = threading.Condition(self._lock)
         self._tray = Tray()
@@ -65,6 +66,7 @@ class Desk:
     def watch(self) -> Iterator[Watch]:
         """Use the watch alone. What it decides is sent on as the block ends."""
         with self._lock:
+            self._follow_clock()
             try:
                 yield self._watch
             finally:
@@ -79,9 +81,9 @@ class Desk:
         receipts: Sequence[int] = (),
     ) -> int:
         """Take readings, and `history` that may not move alarms. Returns their ticket."""
-        now, admit = self._clock.now(), self._entry.admit
         with self._lock:
-            watch, tray = self._watch, self._tray
+            self._follow_clock()
+            now, admit, watch, tray = self._clock.now(), self._entry.admit, self._watch, self._tray
             for reading in readings:
                 try:
                     reading, believed = admit(reading)
@@ -148,6 +150,11 @@ class Desk:
             tray, self._tray = self._tray, Tray(ticket=self._tray.ticket)
             self._collected.notify_all()
             return tray, self._watch.changes(final)
+
+    def _follow_clock(self) -> None:
+        """Move the watch's timers before it sees a time from after a step."""
+        if step := self._steps.take():
+            self._watch.shift(step)
 
     def _send_events(self) -> None:
         events = self._watch.events[:]

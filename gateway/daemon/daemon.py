@@ -106,12 +106,12 @@ class Daemon:
             self._restore_lockouts()
         self._sources: list[Worker] = [relays, *buses.workers]
         if config.notify.heartbeat_url:
-            self._sources.append(Heartbeat(config, lambda: not self._health.stalled))
+            self._sources.append(Heartbeat(config, lambda: self.health.can_wake_someone))
 
-        self.console = LiveConsole(config, clock, desk, keeper, lambda: self._health.counters())
+        self.console = LiveConsole(config, clock, desk, keeper, lambda: self.health.counters())
         page_problem = self._open_page() if config.web.enabled else None
         self._workers = [keeper, *self._sinks, *self._sources]
-        self._health: Health = Health(
+        self.health: Health = Health(
             config,
             clock,
             desk,
@@ -125,7 +125,7 @@ class Daemon:
             influx,
             page_problem,
         )
-        keeper.stepped = lambda: dispatch.health(self._health.counters(), clock.now())
+        keeper.stepped = lambda: dispatch.health(self.health.counters(), clock.now())
 
     def _restore_lockouts(self) -> None:
         lockouts = load_lockouts(self._config.data_dir)
@@ -146,7 +146,7 @@ class Daemon:
 
     def _start(self) -> None:
         self._keeper.measure_free_space()
-        self._dispatch.health(self._health.counters(), self._clock.now())
+        self._dispatch.health(self.health.counters(), self._clock.now())
         with self._desk.watch() as watch:
             if self._dispatch.mqtt:
                 for alarm in watch.announce():
@@ -163,17 +163,14 @@ class Daemon:
         while not self._stopping.wait(max(1 / self._clock.speed, 0.02)):
             if dead := [worker.name for worker in self._workers if worker.dead]:
                 raise ThreadDiedError(f"stopping, because a thread died: {', '.join(dead)}")
-            step = self._keeper.timekeeper.notice_step()
             with self._desk.watch() as watch:
-                if step:
-                    watch.shift(step)
                 watch.tick(self._clock.now())
-            if step:
+            if self._keeper.timekeeper.notice_step():
                 self._trainer.reschedule()
-            if self._health.disk_hangs:
+            if self.health.disk_hangs:
                 self._keeper.settle(self._desk.ticket)
-            self._health.raise_alarms()
-            if not self._health.stalled:
+            self.health.raise_alarms()
+            if not self.health.stalled:
                 systemd.notify("WATCHDOG=1")
 
     def _shut_down(self) -> None:

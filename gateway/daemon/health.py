@@ -60,6 +60,12 @@ class Health:
     def stalled(self) -> list[str]:
         return [worker.name for worker in self.workers if worker.stalled or worker.dead]
 
+    @property
+    def can_wake_someone(self) -> bool:
+        """If not, the heartbeat stops: its watchdog is then the only way left to do so."""
+        contacts = [one for one in self.receivers if _kind(one) == "notify"]
+        return not self.stalled and not (contacts and all(map(self._overdue, contacts)))
+
     def counters(self) -> dict[str, float]:
         return {
             "readings": self.desk.taken,
@@ -119,20 +125,28 @@ class Health:
 
     def _receiver_troubles(self) -> Iterator[tuple[str, str | None]]:
         troubles: dict[str, list[str]] = {"mqtt_refusals": []}
-        elapsed = self.clock.elapsed()
+        undecided = set()
         for receiver in self.receivers:
-            if not receiver.problem:
-                self._failing_since[receiver.name] = elapsed
-            waited = elapsed - self._failing_since.setdefault(receiver.name, elapsed)
-            patience = _RECEIVER_PATIENCE_S.get(receiver.name, _CONTACT_PATIENCE_S)
-            kind = receiver.name.split()[0]
+            if not receiver.problem or receiver.name not in self._failing_since:
+                self._failing_since[receiver.name] = self.clock.elapsed()
+            kind = _kind(receiver)
             troubles.setdefault(kind, [])
             if isinstance(receiver, Link) and receiver.online:
                 # Not `mqtt`, which stands in for the silence of every station behind the broker.
                 kind = "mqtt_refusals"
-            if receiver.problem and waited > patience:
+            if self._overdue(receiver):
                 troubles[kind].append(f"{receiver.name}: {receiver.problem}.")
-        return ((name, " ".join(found) or None) for name, found in troubles.items())
+            elif receiver.problem or not receiver.tried:
+                undecided.add(kind)
+        for name, found in troubles.items():
+            # An alarm from before a restart stands until its receiver is known to work.
+            if found or name not in undecided:
+                yield name, " ".join(found) or None
+
+    def _overdue(self, receiver: Link | Courier) -> bool:
+        waited = self.clock.elapsed() - self._failing_since.get(receiver.name, math.inf)
+        patience = _RECEIVER_PATIENCE_S.get(receiver.name, _CONTACT_PATIENCE_S)
+        return bool(receiver.problem) and waited > patience
 
     def _recent(self, name: str, count: int, message: str) -> str | None:
         """The message, for as long as the count has risen lately."""
@@ -141,3 +155,7 @@ class Health:
             rose = self.clock.elapsed()
             self._counts[name] = count, rose
         return message if self.clock.elapsed() - rose < _LOSS_SHOWN_S else None
+
+
+def _kind(receiver: Link | Courier) -> str:
+    return receiver.name.split()[0]

@@ -193,6 +193,8 @@ class Keeper(Worker):
             self._publish(results)
             if self.stopping:
                 return
+        if self.farm.due(until):  # readings came for windows as they were closing
+            self._advance_due = min(self._advance_due, self._clock.elapsed() + _LATE_WAIT_S)
 
     def _publish(self, results: Results) -> None:
         """Samples and their outputs are committed together, so that a kill loses neither."""

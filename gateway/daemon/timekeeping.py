@@ -7,12 +7,12 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from gateway.clock import Clock
+from gateway.clock import Clock, StepFinder
 from gateway.config import Config
 from gateway.core.farm import Farm, Results
 from gateway.store.archive import Archive
 from gateway.store.store import Store
-from gateway.times import HOUR, MINUTE, STEP, iso, last_sample_time
+from gateway.times import HOUR, STEP, iso, last_sample_time
 
 log = logging.getLogger(__name__)
 
@@ -28,26 +28,20 @@ class Timekeeper:
         self._config = config
         self._clock = clock
         self._started = clock.elapsed()
-        self._offset = clock.now() - self._started
+        self._finder = StepFinder(clock)
         self._started_at = clock.now()
         self._stored_until = max(archive.newest_measured(name) or 0 for name in config.stations)
         self._behind = self._started_at < self._stored_until - STEP
         self._steps: deque[float] = deque()
         self._never_stepped = True
-        # A fast clock moves far between our two looks at it.
-        self._smallest_step = max(MINUTE, 2 * clock.speed)
         self._last_step = (-math.inf, 0.0)
 
     def notice_step(self) -> float:
         """How far the clock has stepped since last asked, or 0."""
-        elapsed = self._clock.elapsed()
-        offset = self._clock.now() - elapsed
-        step, self._offset = offset - self._offset, offset
-        if abs(step) < self._smallest_step:
-            return 0.0
-        log.warning("the clock stepped by %+.0f s", step)
-        self._steps.append(step)
-        self._last_step = elapsed, step
+        if step := self._finder.take():
+            self._last_step = self._clock.elapsed(), step
+            self._steps.append(step)
+            log.warning("the clock stepped by %+.0f s", step)
         return step
 
     @property
@@ -57,11 +51,9 @@ class Timekeeper:
     @property
     def holding(self) -> bool:
         """Whether windows should stay open, so that their readings can still be re-timed."""
-        elapsed = self._clock.elapsed()
-        unnoticed = abs(self._clock.now() - elapsed - self._offset)
-        if self._steps or unnoticed >= self._smallest_step:
+        if self._finder.peek() or self._steps:
             return True
-        return self._still_behind and elapsed - self._started < _LONGEST_HOLD_S
+        return self._still_behind and self._clock.elapsed() - self._started < _LONGEST_HOLD_S
 
     @property
     def problem(self) -> str | None:

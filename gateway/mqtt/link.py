@@ -67,6 +67,11 @@ class Link(Worker):
         for lane in lanes:
             lane.wake = self._ring
 
+    @property
+    def tried(self) -> bool:
+        """Whether `problem` says anything yet."""
+        return self.online or self.problem is not None
+
     def subscribe(self, topic_filter: str, handler: MessageHandler) -> None:
         self._handlers.append((topic_filter, handler))
         self._to_subscribe.append(topic_filter)
@@ -101,11 +106,16 @@ class Link(Worker):
                     # A broker that knows only MQTT 3 refuses version 5, or just hangs up.
                     mqtt5 = self._heard_broker or not mqtt5
                     if not self.stopping:
-                        self._report(
-                            self._refusal or f"lost the connection to {self._settings.url}"
-                        )
+                        self._report(self._refusal or self._loss(time.monotonic() - began))
                 steady = time.monotonic() - began > _MAX_RETRY_S
                 retry_s = 0.25 if steady else min(max(2 * retry_s, 0.25), _MAX_RETRY_S)
+
+    def _loss(self, lasted_s: float) -> str:
+        loss = f"lost the connection to {self._settings.url}"
+        if self._heard_broker and lasted_s < _MAX_RETRY_S:
+            # Mosquitto 2.0.11 hangs up on a message that its ACL refuses.
+            loss += f" at once; check its ACL, and that no other client is {self._client_id!r}"
+        return loss
 
     def _session(self, *, mqtt5: bool) -> None:
         client = new_client(self._settings, self._client_id, mqtt5=mqtt5)

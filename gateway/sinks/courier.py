@@ -25,6 +25,8 @@ class Courier(Worker):
         super().__init__(name)
         #: Why the receiver is not taking anything.
         self.problem: str | None = None
+        #: Whether `problem` says anything yet.
+        self.tried = False
         self._lanes = lanes
         self._send = send
         self._retry_s = 0.0
@@ -32,8 +34,9 @@ class Courier(Worker):
             lane.wake = self._wake_unless_failing
 
     def work(self) -> None:
-        while self.rest(self._deliver()):
-            pass
+        wait_s = 0.0
+        while self.rest(wait_s):
+            wait_s, self.tried = self._deliver(), True
 
     def _wake_unless_failing(self) -> None:
         if self.problem is None:

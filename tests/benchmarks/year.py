@@ -5,20 +5,17 @@ python -m tests.benchmarks.year [DAYS]
 
 import logging
 import sys
-import threading
 from pathlib import Path
 from queue import SimpleQueue
 from tempfile import TemporaryDirectory
 
 import psutil
 
-from gateway.config.load import load_config
-from gateway.daemon import Daemon
 from gateway.records import Forecast, Reading
 from gateway.times import DAY, STEP
 from sim.pond import Pond
 from sim.weather import Weather
-from tests.daemons import JUNE, SteerableClock, write_config
+from tests.daemons import JUNE, SteerableClock, running, write_config
 from tests.recordings import CHANNELS
 from tests.services import InfluxServer, MosquittoServer
 
@@ -26,12 +23,7 @@ from tests.services import InfluxServer, MosquittoServer
 def live(days, path, ponds):
     """Yields the day, once a day."""
     clock, forecasts = SteerableClock(JUNE + 10, speed=1), SimpleQueue()
-    daemon = Daemon(
-        load_config(path), clock, lambda seen: isinstance(seen, Forecast) and forecasts.put(seen)
-    )
-    thread = threading.Thread(target=daemon.run)
-    thread.start()
-    try:
+    with running(path, clock, lambda x: isinstance(x, Forecast) and forecasts.put(x)) as daemon:
         for stamp in range(JUNE + STEP, JUNE + days * DAY + 1, STEP):
             clock.skip_to(stamp - 60)
             now = {name: pond.advance(stamp) for name, pond in ponds.items()}
@@ -44,9 +36,6 @@ def live(days, path, ponds):
                 pass
             if stamp % DAY == 0:
                 yield (stamp - JUNE) // DAY
-    finally:
-        daemon.stop()
-        thread.join()
 
 
 def main(days=365):

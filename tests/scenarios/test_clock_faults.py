@@ -5,7 +5,9 @@ from functools import partial
 
 import pytest
 
-from gateway.records import Flag, Origin, Reading
+from gateway.config.load import load_config
+from gateway.core.desk import Desk
+from gateway.records import Flag, Origin, Reading, Sample
 from gateway.times import DAY, HOUR, STEP, sample_time
 from tests.daemons import JUNE, SharedClock, active_alarms, running, stored_samples, write_config
 from tests.services import eventually
@@ -117,3 +119,30 @@ def test_silence_and_low_oxygen_alarm_on_a_clock_that_is_years_behind(pond):
         assert "low_do" in active_alarms(daemon, "pond")
         pond.wait(3 * HOUR)
         eventually(lambda: "no_data" in active_alarms(daemon, "pond"))
+
+
+def test_a_reading_that_comes_while_its_window_closes_does_not_wait_for_the_next(pond):
+    def send_late(seen):
+        if isinstance(seen, Sample) and seen.time == JUNE + STEP and seen.value == 6.01:
+            daemon.intake.take([Reading("pond", JUNE + STEP - 1, {"do": 6.03})])
+
+    with running(pond.config, pond.clock, send_late) as daemon:
+        pond.poll(daemon)
+        pond.wait(STEP)
+        eventually(partial(pond.has_sampled, {JUNE + STEP: 6.02}), timeout=30)
+
+
+@pytest.mark.parametrize("step", [8 * HOUR, -8 * HOUR])
+def test_a_reading_right_after_a_step_starts_the_silence_clock_at_the_new_time(pond, step):
+    desk = Desk(load_config(pond.config), pond.clock, {}, lambda event: None)
+    pond.clock.wrong_by += step
+    desk.take([Reading("pond", pond.clock.now(), {"do": 6.0})])
+
+    def alarms_after(seconds):
+        pond.wait(seconds)
+        with desk.watch() as watch:
+            watch.tick(pond.clock.now())
+            return [alarm.name for alarm in watch.status(pond.clock.now()).stations[0].alarms]
+
+    assert alarms_after(STEP) == []
+    assert alarms_after(2 * HOUR) == ["no_data"]

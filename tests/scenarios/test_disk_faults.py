@@ -238,3 +238,9 @@ def test_a_day_of_polling_keeps_within_the_sd_cards_budget(tmp_path, monkeypatch
         written = psutil.Process().io_counters().write_chars - written
     assert 120 <= sum(commits) <= 4000 / 24
     assert written <= 60e6 / 24
+
+
+def test_little_room_left_is_an_alarm(tmp_path):
+    config = write_config(tmp_path, "[storage]\nmin_free_mb = 1e12\n[stations.pond]")
+    with running(config, SteerableClock()) as daemon:
+        eventually(lambda: "disk_space" in active_alarms(daemon, "gateway"))

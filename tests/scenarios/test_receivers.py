@@ -1,0 +1,67 @@
+"""The gateway's own alarms, about receivers that are away or that refuse what it sends."""
+
+from gateway.alarms.messages import AlarmEvent
+from gateway.records import Reading
+from gateway.times import MINUTE, STEP
+from tests.daemons import JUNE, SteerableClock, active_alarms, running, write_config
+from tests.receiver import Receiver
+from tests.services import MosquittoServer, eventually
+
+
+def wait_for_alarm(daemon, clock, *names):
+    def raised():
+        clock.skip(10)
+        return [alarm for alarm in active_alarms(daemon, "gateway").values() if alarm.name in names]
+
+    return eventually(raised)[0]
+
+
+def test_a_restart_in_a_broker_outage_does_not_clear_its_alarm(tmp_path):
+    broker, clock = MosquittoServer(tmp_path / "mosquitto"), SteerableClock()
+    config = write_config(tmp_path, mosquitto=broker)
+    with running(config, clock) as daemon:
+        wait_for_alarm(daemon, clock, "mqtt")
+    with running(config, clock) as daemon:
+        later = clock.now() + MINUTE
+        eventually(lambda: clock.now() > later)
+        events = [seen.event for seen in daemon.seen if isinstance(seen, AlarmEvent)]
+        assert "cleared" not in events
+        assert "mqtt" in active_alarms(daemon, "gateway")
+        with broker:
+            eventually(lambda: "mqtt" not in active_alarms(daemon, "gateway"))
+
+
+def test_a_broker_that_refuses_our_topics_is_an_alarm_that_says_so(tmp_path):
+    rules, clock = tmp_path / "acl", SteerableClock()
+    rules.write_text("topic read #\n")
+    settings = f"allow_anonymous true\nacl_file {rules}"
+    with (
+        MosquittoServer(tmp_path / "mosquitto", settings) as broker,
+        running(write_config(tmp_path, mosquitto=broker), clock) as daemon,
+    ):
+        daemon.intake.take([Reading("pond", clock.now(), {"do": 1.0})])
+        # Mosquitto 2.0.20 gives its reason, and 2.0.11 hangs up.
+        alarm = wait_for_alarm(daemon, clock, "mqtt_refusals", "mqtt")
+        assert {"mqtt_refusals": "Not authorized", "mqtt": "ACL"}[alarm.name] in alarm.message
+
+
+def test_a_line_that_influxdb_refuses_is_an_alarm(tmp_path, influxdb):
+    influxdb.query("CREATE DATABASE pondwatch")
+    influxdb.write(f"sample do=1i {JUNE}")
+    clock = SteerableClock()
+    with running(write_config(tmp_path, influxdb=influxdb), clock) as daemon:
+        daemon.intake.take([Reading("pond", clock.now(), {"do": 6.0})])
+        clock.skip(STEP)
+        assert "type conflict" in wait_for_alarm(daemon, clock, "influxdb_refusals").message
+
+
+def test_the_heartbeat_stops_when_no_contact_can_be_reached(tmp_path):
+    clock = SteerableClock()
+    with Receiver() as phone:
+        phone.statuses = [401] * 1000
+        tables = f'[notify.contacts.me]\nurl = "json://{phone.address}"\n[stations.pond]'
+        with running(write_config(tmp_path, tables), clock) as daemon:
+            assert daemon.health.can_wake_someone
+            daemon.intake.take([Reading("pond", clock.now(), {"do": 1.0})])
+            wait_for_alarm(daemon, clock, "notify")
+            assert not daemon.health.can_wake_someone
