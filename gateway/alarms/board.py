@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 from msgspec import Struct, field, structs
 
-from gateway.alarms.messages import Alarm, AlarmEvent, Event, Level, State
+from gateway.alarms import wording
+from gateway.alarms.messages import OVER, Alarm, AlarmEvent, Event, Level, State
 from gateway.alarms.states import Trigger, after
 from gateway.alarms.timers import NEVER, Timed, soonest
 from gateway.times import MINUTE
@@ -167,6 +168,11 @@ class Board:
         """If the alarm stands, say how things are now, ahead of the event that clears it."""
         if entry := self.standing(name):
             entry.condition = structs.replace(entry.condition, message=message, value=value)
+
+    def conclude(self, name: str) -> None:
+        """As `describe`, where all there is to say is what it was."""
+        if entry := self.standing(name):
+            self.describe(name, OVER + wording.clipped(entry.condition.message, 200))
 
     def log(self, event: str, message: str, now: float, by: str) -> None:
         """Put something that a person did in the station's history."""

@@ -5,7 +5,6 @@ import re
 
 from msgspec import field, structs
 
-from gateway.alarms import wording
 from gateway.alarms.board import Board, Bulletin, Condition, Entry
 from gateway.alarms.messages import GATEWAY, Level, ProbeReport
 from gateway.alarms.timers import Step, Timed, soonest
@@ -88,8 +87,7 @@ class Causes:
             elif now < settled and (entry := self.board.standing(name)) and entry.critical:
                 conditions[name] = structs.replace(condition, level=Level.CRITICAL)
         for name in self.board.conditions().keys() - conditions.keys():
-            before = wording.clipped(self.board.entries[name].condition.message, 200)
-            self.board.describe(name, f"Over: {before}")
+            self.board.conclude(name)
         self.due = soonest(now, self.board.update(conditions, now), settled, lapse)
 
     def shift(self, step: Step) -> None:

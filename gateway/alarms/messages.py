@@ -8,6 +8,8 @@ from gateway.records import Risk
 
 #: The station that the gateway's own alarms belong to. No real station may take this name.
 GATEWAY = "gateway"
+#: Starts the message of an alarm that has ended, where the rest says what it was.
+OVER = "Over: "
 
 
 class Level(StrEnum):

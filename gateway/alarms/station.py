@@ -311,13 +311,13 @@ class StationWatch:
             explained = bool(silence or excuse)
             found[PROBE_FAULT] = Condition(Level.WARNING, "; ".join(faults), suppressed=explained)
         else:
-            self.board.describe(PROBE_FAULT, "The probe fault has ended")
+            self.board.conclude(PROBE_FAULT)
         if failures := [fault for each in self.aerators if (fault := each.fault(now))]:
             worst = max(failures, key=lambda fault: (fault.hazard, fault.level is Level.CRITICAL))
             message = "; ".join(fault.message for fault in failures)
             found[AERATOR_FAULT] = structs.replace(worst, message=message)
         else:
-            self.board.describe(AERATOR_FAULT, "The aerator fault has ended")
+            self.board.conclude(AERATOR_FAULT)
         for name, condition in found.items():
             standing = self.board.standing(name)
             found[name], due = self._judge.urgency(name, condition, standing, self.aerators, now)

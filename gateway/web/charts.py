@@ -97,7 +97,9 @@ class Chart:
         ends = (self._points(trace.time[wide], end[wide]) for end in (trace.minimum, trace.maximum))
         self.spread = "".join(map(_path, zip(*ends, strict=True)))
 
-        lows = zip(trace.minimum[measured].tolist(), trace.time[measured].tolist(), strict=True)
+        # A quantity worked out from others has no minimum of its own.
+        minimum = np.fmin(trace.minimum, trace.value)
+        lows = zip(minimum[measured].tolist(), trace.time[measured].tolist(), strict=True)
         #: The lowest reading that was believed, and its sample's time.
         self.lowest = min(lows, default=None)
 

@@ -37,6 +37,7 @@ def blueprint(config: Config, console: Console) -> Blueprint:
     # Macros that took these from the page's context would tie it into a cycle, and every page
     # would stay in memory until the collector's next full pass.
     shared = {"say": LocalProxy(lambda: g.say), "words": words}
+    shared["wakes_nobody"] = not any(each.gets("pages") for each in config.notify.contacts.values())
     pages.record_once(lambda setup: setup.app.jinja_env.globals.update(shared))
     pages.add_url_rule("/", view_func=views.farm)
     pages.add_url_rule("/stations/<name>", view_func=views.station)

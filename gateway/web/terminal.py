@@ -6,6 +6,7 @@ from unicodedata import east_asian_width
 from click import style
 
 from gateway.alarms.messages import FarmStatus, StationStatus
+from gateway.alarms.wording import label
 from gateway.web import words
 
 _HEADINGS = ("Station", "Now", "Trend", "Reading", "Lowest in 12 h", "Chance of low", "")
@@ -27,8 +28,8 @@ def status_lines(farm: FarmStatus, say: words.Words) -> Iterator[str]:
         level = alarm.level.upper() if alarm.active else "OVER"
         yield (
             f"{style(f'{level:8}', fg=_COLOURS[words.severity([alarm])], bold=True)}  "
-            f"{alarm.station} {alarm.name}: {alarm.message} "
-            f"({say.clock(alarm.since)}, {say.state(alarm)})"
+            f"{alarm.station} {alarm.name}: {words.message(alarm)}; "
+            f"{say.since(alarm)}, {say.state(alarm)}"
         )
 
 
@@ -46,7 +47,7 @@ def _row(station: StationStatus, say: words.Words) -> Sequence[str]:
         lowest = "no forecast"
     return (
         station.name,
-        f"{name} {say.amount(name, station.values[name])}" if name else "–",
+        f"{label(say.quantity(name))} {say.amount(name, station.values[name])}" if name else "–",
         "last known" if old and name else words.trend(station.do_trend),
         say.age(station.heard),
         lowest,

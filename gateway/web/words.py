@@ -5,7 +5,15 @@ from collections.abc import Iterable
 from datetime import datetime, tzinfo
 from itertools import chain
 
-from gateway.alarms.messages import AeratorStatus, Alarm, FarmStatus, Level, State, StationStatus
+from gateway.alarms.messages import (
+    OVER,
+    AeratorStatus,
+    Alarm,
+    FarmStatus,
+    Level,
+    State,
+    StationStatus,
+)
 from gateway.quantities import Quantities, Quantity
 from gateway.times import DAY, HOUR, MINUTE
 
@@ -69,6 +77,9 @@ class Words:
     def amount(self, name: str, value: float | None) -> str:
         return f"{self.number(name, value)} {self.quantity(name).unit}".strip()
 
+    def since(self, alarm: Alarm) -> str:
+        return f"{'since' if alarm.active else 'ended'} {self.clock(alarm.since)}"
+
     def state(self, alarm: Alarm) -> str:
         if alarm.shelved_until is not None:
             return f"shelved until {self.clock(alarm.shelved_until)}"
@@ -107,6 +118,20 @@ def aerator_state(aerator: AeratorStatus) -> str:
     return "told to run, but off" if aerator.on else "told to stop, but running"
 
 
+def message(alarm: Alarm) -> str:
+    """For beside a label that already says whether it is over."""
+    return alarm.message.removeprefix(OVER)
+
+
+def assumption(station: StationStatus) -> tuple[str, bool]:
+    """What the forecast takes for granted, and whether that has stopped being true."""
+    if not (station.risk and station.risk.assumes):
+        return "", False
+    stuck = [a.name for a in station.aerators if a.locked_out or (a.on and a.running is False)]
+    but = f", but {' and '.join(stuck)} cannot run: expect worse" if stuck else ""
+    return f"The forecast assumes {station.risk.assumes}{but}.", bool(stuck)
+
+
 def needs_acknowledging(alarm: Alarm) -> bool:
     return alarm.state in (State.UNACKNOWLEDGED, State.CLEARED_UNACKNOWLEDGED)
 
@@ -142,6 +167,8 @@ def headline(farm: FarmStatus) -> str:
         parts.append("gateway fault")
     if count := sum(map(_unwatched, farm.stations)):
         parts.append(f"{count} not watched")
+    if count := sum(each.locked_out for station in farm.stations for each in station.aerators):
+        parts.append(f"{count} locked out")
     if not parts and all(station.heard is None for station in farm.stations):
         return "Waiting for the first reading"
     text = ", ".join(parts) or "no alarms now"

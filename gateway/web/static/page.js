@@ -27,11 +27,16 @@ async function load(options = {}) {
 // Swaps in the new page, but leaves things open, typed and focused as the person had them.
 function show(page) {
   const [old, fresh] = [document, page].map((each) => each.getElementById("live"));
-  const open = new Map([...old.querySelectorAll("details")].map((d) => [d.dataset.key, d.open]));
-  for (const details of fresh.querySelectorAll("details")) {
-    details.open = open.get(details.dataset.key) ?? details.open;
+  const drawers = (root) => new Map([...root.querySelectorAll("details")].map((d) => [d.dataset.key, d]));
+  const reason = (details) => details?.querySelector("[name=reason]");
+  const before = drawers(old);
+  const typingIn = [...before.keys()].find((key) => reason(before.get(key)) === document.activeElement);
+  for (const [key, details] of drawers(fresh)) {
+    details.open = before.get(key)?.open ?? details.open;
+    if (details.open && reason(details)) reason(details).value = reason(before.get(key)).value;
   }
   patch(old, fresh);
+  reason(drawers(document).get(typingIn))?.focus({ preventScroll: true });
   document.title = page.title;
   lastContact = Date.now();
   setLost(false);

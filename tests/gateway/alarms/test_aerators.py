@@ -192,7 +192,7 @@ def test_a_relay_fault_says_when_it_is_over(rig):
     rig.hold(3.5, 2)
     report(rig, True)
     rig.tick()
-    assert rig.notices()[-1].body == "pond: The aerator fault has ended"
+    assert rig.notices()[-1].body.startswith("pond: Over: Aerator paddle should be")
 
 
 @pytest.mark.parametrize("meanwhile", [POND, "[stations.other]\n"])

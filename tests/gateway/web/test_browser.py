@@ -68,10 +68,13 @@ def test_it_updates_itself_and_says_when_it_cannot(tmp_path, browser):
         with serving(tmp_path) as site:
             page.goto(site.url)
             page.get_by_text("Shelve…").first.click()
+            page.get_by_label("Reason").first.fill("harvest")
             north = site.console.stations[0]
             site.console.stations[0] = pond("north", 1.3, alarms=north.alarms)
             expect(oxygen).to_have_text("1.3")
-            expect(page.get_by_role("button", name="30 min")).to_be_visible()
+            page.get_by_role("button", name="30 min").click()
+            expect(page.get_by_role("status")).to_have_text("Done: Shelve")
+            assert site.console.commands.pop().reason == "harvest"
             expect(lost).to_be_hidden()
 
         expect(lost).to_be_in_viewport()

@@ -7,8 +7,9 @@ import sqlite3
 from urllib.parse import quote
 
 import pytest
+from msgspec.structs import replace
 
-from gateway.alarms.messages import State
+from gateway.alarms.messages import AeratorStatus, State
 from gateway.web.words import Words
 from tests.gateway.web.staged import AWKWARD, alarm, pond
 
@@ -39,6 +40,19 @@ def test_a_quiet_farm_is_not_called_safe(site):
     assert "No alarms now" in page
     assert "Under 5% chance of going below 3" in page
     assert not re.search(r"(?i)\b(safe|ok|fine|good|healthy)\b", page)
+
+
+def test_a_lockout_is_in_the_headline_and_undoes_a_forecast_that_counts_on_the_aerator(site):
+    risk = replace(pond("south").risk, assumes="the aerator keeps running")
+    locked = AeratorStatus("paddle", False, False, True, "locked out", 1, 9)
+    site.console.stations = [pond("south", risk=risk, aerators=[locked])]
+    page = words_of(site.ask("/"))
+    assert page.startswith("1 locked out")
+    assert "keeps running, but paddle cannot run: expect worse" in page
+
+
+def test_a_farm_with_no_contacts_is_told_so(site):
+    assert "an alarm wakes nobody" in words_of(site.ask("/"))
 
 
 def test_a_shelved_alarm_still_counts_as_one(site):
