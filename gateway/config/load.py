@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+import unicodedata
 from datetime import timedelta, timezone, tzinfo
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -33,7 +34,7 @@ def load_toml(path: Path, shape: type[Shape]) -> Shape:
             content = file.read(MAX_TOML_BYTES + 1)
         if len(content) > MAX_TOML_BYTES:
             raise InputError(f"it is over the limit of {MAX_TOML_BYTES:,} bytes")
-        table = tomllib.loads(content.decode("utf-8-sig"))
+        table = _parse(content.decode("utf-8-sig"))
         return cast(Shape, _Reader(path.parent.resolve()).read(table, inspect.type_info(shape), ""))
     except OSError as error:
         raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
@@ -43,6 +44,20 @@ def load_toml(path: Path, shape: type[Shape]) -> Shape:
         raise InputError(f"{path}: it is nested too deeply") from None
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def _parse(text: str) -> dict[str, Any]:
+    """A word processor's quotes and spaces look right, so an error names the character."""
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r"line (\d+), column (\d+)", str(error))
+        found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
+        if found.isascii():
+            raise
+        name = unicodedata.name(found, "stray character").lower()
+        advice = "quote it" if found.isalpha() else "retype it as plain ASCII"
+        raise InputError(f"{error}: there is a {name}; {advice}") from None
 
 
 def time_zone(name: str) -> tzinfo:
