@@ -1,17 +1,20 @@
 """Samples as CSV that is safe to open in a spreadsheet, and that `import` reads back."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import tzinfo
+from functools import cache, lru_cache
 from itertools import groupby
 from operator import attrgetter
+
+from msgspec import json
 
 from gateway.records import Sample
 from gateway.times import iso
 
 #: The endings of the columns that follow each quantity's own.
 DETAILS = ("_origin", "_flag", "_measured", "_min", "_max")
-_NO_SAMPLE = "," * len(DETAILS)
+_CELLS = attrgetter("value", "origin", "flag", "measured", "minimum", "maximum")
+_NO_SAMPLE = (None,) * (1 + len(DETAILS))
 # What starts a formula, also in full width. The apostrophe is here so that escaping can be undone.
 _ESCAPED = tuple("=+-@＝＋－＠'")
 
@@ -20,10 +23,13 @@ def csv_lines(samples: Iterable[Sample], quantities: Sequence[str], zone: tzinfo
     """A header, then a line for each station and time, from samples in that order."""
     headings = [csv_cell(name + end) for name in quantities for end in ("", *DETAILS)]
     yield ",".join(["time", "station", *headings]) + "\n"
+    stamp, name_cell = lru_cache(4096)(lambda time: iso(time, zone)), cache(csv_cell)
     for (station, time), group in groupby(samples, attrgetter("station", "time")):
-        found = {sample.quantity: sample for sample in group}
-        cells = [_cells(found[name]) if name in found else _NO_SAMPLE for name in quantities]
-        yield ",".join([iso(time, zone), csv_cell(station), *cells]) + "\n"
+        found = {sample.quantity: _CELLS(sample) for sample in group}
+        # The JSON encoder writes floats several times faster than `str`, and NaN as null.
+        text = json.encode([found.get(name, _NO_SAMPLE) for name in quantities])
+        cells = text.translate(None, b'[]"').replace(b"null", b"").decode()
+        yield f"{stamp(time)},{name_cell(station)},{cells}\n"
 
 
 def safe_cell(text: str) -> str:
@@ -40,12 +46,3 @@ def csv_cell(text: str) -> str:
     """`safe_cell`, quoted wherever a spreadsheet of any locale might split it."""
     cell = safe_cell(text)
     return '"' + cell.replace('"', '""') + '"' if any(c in cell for c in ',;"\t\r\n') else cell
-
-
-def _cells(sample: Sample) -> str:
-    raw = ",".join(map(_number, (sample.measured, sample.minimum, sample.maximum)))
-    return f"{_number(sample.value)},{sample.origin},{sample.flag:d},{raw}"
-
-
-def _number(value: float) -> str:
-    return str(value) if math.isfinite(value) else ""
