@@ -157,7 +157,7 @@ class StationStatus(Struct, frozen=True):
     heard: float | None
     #: In mg/L an hour.
     do_trend: float | None
-    #: None once the forecast has expired.
+    #: None once the forecast has expired, or DO has fallen out of its reach.
     risk: Risk | None
     #: Those that are not normal, worst first.
     alarms: list[Alarm]

@@ -31,6 +31,8 @@ from gateway.times import MINUTE
 #: A reading this late is part of a batch or a backlog.
 _LATE_S = 5 * MINUTE
 _LONGEST_BATCH_TICKS = 30
+#: In mg/L. A forecast is not shown once DO is this far under the lowest that it thought likely.
+_OVERTAKEN = 0.5
 
 
 class StationRecord(Timed):
@@ -68,6 +70,7 @@ class StationWatch:
         self._bulletin = bulletin
         self._causes = causes
         self.rules = rules(settings, quantities)
+        self._limits_shown = [limit for rule in self.rules for limit in rule.limits]
         self.low_do = low_do_warning(settings)
         self.board = Board(name, record.alarms, bulletin)
         self.aerators = [
@@ -220,10 +223,6 @@ class StationWatch:
         self._forewarning.risk = None
         self._unsettle()
 
-    def risk(self, now: float) -> Risk | None:
-        risk = self._forewarning.risk
-        return risk if risk and now < risk.expires else None
-
     def aerated_s(self, now: float) -> float:
         for aerator in self.aerators:
             aerator.count(now)
@@ -231,14 +230,19 @@ class StationWatch:
 
     def status(self, now: float) -> StationStatus:
         self.reword(now)
+        values, risk = self.senses.values(), self._forewarning.risk
+        if risk and (
+            now >= risk.expires or values.get("do", math.inf) < risk.minimum[0] - _OVERTAKEN
+        ):
+            risk = None
         return StationStatus(
             self.name,
-            self.senses.values(),
+            values,
             self.senses.heard(),
             None if self.board.standing(NO_DATA) else self._judge.trend(),
-            self.risk(now),
+            risk,
             self.board.abnormal(),
-            [limit for rule in self.rules for limit in rule.limits],
+            self._limits_shown,
             [aerator.status(now) for aerator in self.aerators],
             self.record.service_until,
         )

@@ -42,7 +42,8 @@ def _row(station: StationStatus, say: words.Words) -> Sequence[str]:
     if risk:
         low, middle, high = (say.number("do", value) for value in risk.minimum)
         lowest = f"{middle} ({low} to {high}) at {say.clock(risk.minimum_at)}"
-        chance = f"{words.chance(risk.chance)} below {risk.limit:g}"
+        already = station.values.get("do", risk.limit) < risk.limit
+        chance = f"{'already' if already else words.chance(risk.chance)} below {risk.limit:g}"
     elif name == "do":
         lowest = "no forecast"
     return (

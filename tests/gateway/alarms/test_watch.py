@@ -122,3 +122,12 @@ def test_a_power_cut_counts_once_the_clock_has_caught_up(behind_minutes):
     assert rig.alarm("no_data").state == "unacknowledged"
     assert rig.alarm("low_do").since == pytest.approx(since, abs=1)
     assert (rig.watch.in_service("cleaned"), rig.watch.in_service("in_hand")) == (False, True)
+
+
+def test_a_forecast_that_a_crash_has_overtaken_is_not_shown():
+    rig = Rig()
+    rig.read(7.0)
+    rig.forecast(False, lowest=6.2)
+    assert rig.status().risk
+    rig.read(1.2)
+    assert rig.status().risk is None

@@ -31,7 +31,7 @@ def test_status_is_a_table_in_the_daemons_order_then_the_alarms(site):
     assert lines[0] == "farm, Tue 14 Jul 03:05 IST: 2 critical"
     assert lines[3] == (
         "north DO 1.8 mg/L ↓ falling 0.4/h just now 1.2 (0.7 to 1.9) at 06:00 "
-        "over 95% below 3 paddle running"
+        "already below 3 paddle running"
     )
     assert lines[4] == "east DO 6.3 mg/L last known 3 h ago no forecast"
     assert lines[5].startswith(AWKWARD)
