@@ -45,7 +45,7 @@ class InfluxFeed:
     def __init__(self, config: Config, outbox: Outbox) -> None:
         self._site = config.site
         self._history = outbox.lane("influxdb", spills=True)
-        self._latest = outbox.lane("influxdb/latest")
+        self._latest = outbox.lane("influxdb/latest", durable=False)
         self.lanes = [self._history, self._latest]
         self._last_alarm_time: dict[str, float] = {}
 

@@ -25,8 +25,8 @@ class MqttFeed:
         self._config = config
         self._alarms = outbox.lane("mqtt/alarms")
         self._samples = outbox.lane("mqtt/samples", spills=True)
-        # Only the newest forecast of a station is worth sending after an outage.
-        self._latest = outbox.lane("mqtt/latest")
+        # Only the newest forecast of a station is worth sending, and a restart makes a new one.
+        self._latest = outbox.lane("mqtt/latest", durable=False)
         self.lanes = [self._alarms, self._samples, self._latest]
         self._newest: dict[str, dict[str, Sample]] = {}
 

@@ -27,8 +27,9 @@ class Lane:
     Any thread may `put`, one sink calls `peek` and `done`, and the core loop saves it.
     """
 
-    def __init__(self, name: str, *, spills: bool = False) -> None:
+    def __init__(self, name: str, *, spills: bool = False, durable: bool = True) -> None:
         self.name = name
+        self.durable = durable
         #: Called after each `put`, to wake the sink.
         self.wake: Callable[[], None] = lambda: None
         self.waiting = 0
@@ -51,8 +52,9 @@ class Lane:
             if key in self._front:
                 self._remove(self._front[key])
             self._count(item, +1)
-            self._unsaved[item] = None
-            self._unsaved_bytes += len(payload)
+            if self.durable:
+                self._unsaved[item] = None
+                self._unsaved_bytes += len(payload)
             self._spilled |= self._front_is_full
             if not self._spilled:
                 self._to_front(item)
@@ -183,9 +185,12 @@ class Outbox:
         self.lanes: list[Lane] = []
         self._max_bytes = max_bytes
 
-    def lane(self, name: str, *, spills: bool = False) -> Lane:
-        """A lane that does not spill stays whole in memory, so it works without a disk."""
-        self.lanes.append(Lane(name, spills=spills))
+    def lane(self, name: str, *, spills: bool = False, durable: bool = True) -> Lane:
+        """A lane that does not spill stays whole in memory, so it works without a disk.
+
+        One that is not durable is never saved. It is for what a restart makes anew.
+        """
+        self.lanes.append(Lane(name, spills=spills, durable=durable))
         return self.lanes[-1]
 
     @property
@@ -206,7 +211,8 @@ class Outbox:
 
     def resume(self, connection: sqlite3.Connection) -> None:
         for lane in self.lanes:
-            lane.resume(connection)
+            if lane.durable:
+                lane.resume(connection)
 
     @contextmanager
     def saving(self) -> Iterator[Callable[[sqlite3.Connection], None]]:

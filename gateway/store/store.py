@@ -49,6 +49,8 @@ class Store:
             if not stored_format(connection):
                 connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
             connection.execute("PRAGMA journal_mode = WAL")
+            # Debian's SQLite overwrites whatever is deleted, which only wears the card.
+            connection.execute("PRAGMA secure_delete = OFF")
             connection.execute("PRAGMA journal_size_limit = 8000000")
             connection.execute(f"PRAGMA synchronous = {'FULL' if self._durable else 'OFF'}")
             migrate(connection)

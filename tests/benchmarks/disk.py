@@ -1,0 +1,65 @@
+"""What a day writes to disk: ten stations of six quantities, polled every 30 s, with models.
+
+python -m tests.benchmarks.disk
+"""
+
+import logging
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import psutil
+
+from gateway.config.load import load_config
+from gateway.core.history import load_history
+from gateway.records import Reading
+from gateway.times import DAY, STEP
+from sim.pond import Pond
+from sim.weather import Weather
+from tests.daemons import JUNE, SteerableClock, running, write_config
+from tests.services import InfluxServer, MosquittoServer, eventually
+
+POLL_S = 30
+QUANTITIES = ("do", "water_temp", "ph", "spcond", "chl", "do_sat")
+
+
+def poll(ponds, time):
+    return [
+        Reading(name, time, {quantity: values[quantity] for quantity in QUANTITIES})
+        for name, pond in ponds.items()
+        for values in [pond.advance(time)]
+    ]
+
+
+def size(folder):
+    return sum(path.stat().st_size for path in folder.rglob("*.*") if path.is_file())
+
+
+def main():
+    logging.disable(logging.WARNING)
+    start = JUNE - 7 * DAY
+    ponds = {f"pond{n}": Pond(Weather(0), start, n, stocking=1.8) for n in range(10)}
+    history = [r for time in range(start + STEP, JUNE + 1, STEP) for r in poll(ponds, time)]
+    with (
+        TemporaryDirectory() as scratch,
+        MosquittoServer(Path(scratch, "mosquitto")) as mosquitto,
+        InfluxServer(Path(scratch, "influxdb")) as influxdb,
+    ):
+        stations = "\n".join(f"[stations.{name}]" for name in ponds)
+        config = load_config(write_config(Path(scratch), stations))
+        load_history(config, history, now=JUNE + 10)
+        path = write_config(Path(scratch), stations, mosquitto, influxdb)
+        clock = SteerableClock(JUNE + 10, speed=1)
+        stored, written = size(config.data_dir), psutil.Process().io_counters().write_bytes
+        with running(path, clock, lambda seen: None) as daemon:
+            for time in range(JUNE + 10, JUNE + DAY + POLL_S, POLL_S):
+                clock.skip_to(time)
+                daemon.intake.take(poll(ponds, time))
+                daemon._keeper.wait_until_stored()
+                eventually(lambda: not daemon.console.counters()["outbox"])
+        written = psutil.Process().io_counters().write_bytes - written
+        grown = size(config.data_dir) - stored
+        print(f"Written: {written / 1e6:.0f} MB. The data folder grew by {grown / 1e6:.1f} MB.")
+
+
+if __name__ == "__main__":
+    main()
