@@ -61,6 +61,7 @@ class Control:
         self._station = station
         self.name = name
         self._settings = settings
+        self.over_mqtt = settings.relay is None
         self.on_below, self.off_above = levels
         self.motor = motor
         self._zone = zone

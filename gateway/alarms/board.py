@@ -84,7 +84,7 @@ class Bulletin(Struct):
 
 class Board:
     def __init__(self, station: str, entries: dict[str, Entry], bulletin: Bulletin) -> None:
-        self._station = station
+        self.station = station
         self.entries = entries
         self._bulletin = bulletin
         self._serviced = False
@@ -144,7 +144,7 @@ class Board:
         entry = self.entries[name]
         condition = entry.condition
         return Alarm(
-            self._station,
+            self.station,
             name,
             entry.active,
             entry.state,
@@ -177,7 +177,7 @@ class Board:
     def log(self, event: str, message: str, now: float, by: str) -> None:
         """Put something that a person did in the station's history."""
         note = Alarm(
-            self._station, LOGBOOK, False, State.NORMAL, Level.WARNING, now, None, None, message
+            self.station, LOGBOOK, False, State.NORMAL, Level.WARNING, now, None, None, message
         )
         self._bulletin.events.append(AlarmEvent(now, event, note, by))
 
@@ -233,9 +233,9 @@ class Board:
             entry.round += 1
         self._time_urgency(entry, now)
         if entry.active:
-            self._bulletin.active[self._station, name] = entry
+            self._bulletin.active[self.station, name] = entry
         else:
-            self._bulletin.active.pop((self._station, name), None)
+            self._bulletin.active.pop((self.station, name), None)
         self._bulletin.events.append(AlarmEvent(now, trigger.value, self.alarm(name), by))
         self._touch()
 
@@ -250,5 +250,5 @@ class Board:
         return True
 
     def _touch(self) -> None:
-        self._bulletin.unsaved.add(self._station)
+        self._bulletin.unsaved.add(self.station)
         self._bulletin.changed = True

@@ -28,16 +28,16 @@ class Judge:
         self._zone = config.timezone
         self._notify = config.notify
         self._quantities = quantities
-        self._senses = senses
+        self.senses = senses
 
     def limit(
         self, rule: Rule, standing: Entry | None, aerators: Sequence[Control], now: float
     ) -> Condition | None:
         """Without a live value, an alarm stays as it is."""
-        found = self._senses.extreme(rule.quantity.name, rule.below)
-        if found is None and rule.name == LOW_DO and not self._senses.memory.has_do:
+        found = self.senses.extreme(rule.quantity.name, rule.below)
+        if found is None and rule.name == LOW_DO and not self.senses.memory.has_do:
             return None
-        if found is None or now - found[1] > self._senses.live_s:
+        if found is None or now - found[1] > self.senses.live_s:
             return standing.condition if standing else None
         limit = rule.broken(found[0], standing.condition.level if standing else None)
         if limit is None:
@@ -60,11 +60,11 @@ class Judge:
         return text + wording.trend(self.trend()) if rule.name == LOW_DO else text
 
     def trend(self) -> float | None:
-        oxygen = self._senses.oxygen()
+        oxygen = self.senses.oxygen()
         return oxygen[0].trend() if oxygen else None
 
     def silence(self, faults: Sequence[str], suppressed: bool, now: float) -> Condition:
-        senses = self._senses
+        senses = self.senses
         heard, values = senses.heard(), senses.values()
         subject = "DO" if senses.memory.has_do else "data"
         value = None
@@ -88,17 +88,17 @@ class Judge:
 
     def faults(self, problems: dict[str, str], doubts: dict[str, str], now: float) -> list[str]:
         faults = list(problems.values())
-        for source, heard in self._senses.dropouts().items():
+        for source, heard in self.senses.dropouts().items():
             if source not in problems:
                 faults.append(f"No DO from {source} since {self._local(heard, now)}")
-        for oxygen in self._senses.reporting():
+        for oxygen in self.senses.reporting():
             if oxygen.doubt is Doubt.FROZEN:
                 faults.append(f"DO is frozen at {oxygen.read:g} mg/L")
             elif oxygen.faulty:
                 faults.append(
                     f"DO jumped to {oxygen.read:.1f} mg/L: is the probe out of the water?"
                 )
-        if rejected := self._senses.rejected(now):
+        if rejected := self.senses.rejected(now):
             faults.append(f"Invalid readings of {', '.join(map(self._label, sorted(rejected)))}")
         return faults + [f"{self._label(name)}: {reason}" for name, reason in doubts.items()]
 

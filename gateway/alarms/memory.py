@@ -1,7 +1,9 @@
-"""What is saved of a station's readings."""
+"""What is saved of a station."""
 
 from msgspec import field
 
+from gateway.alarms.aerators import Motor
+from gateway.alarms.board import Entry
 from gateway.alarms.probes import Probe
 from gateway.alarms.timers import NEVER, Timed
 from gateway.times import HOUR
@@ -48,3 +50,19 @@ class Memory(Timed):
             probe.oxygen = None
             probe.values.pop("do", None)
             probe.rejected.discard("do")
+
+
+class StationRecord(Timed):
+    TIMES = ("service_since", "service_ended", "warned_until")
+    DEADLINES = (("service_until", "service_since"),)
+
+    memory: Memory = field(default_factory=Memory)
+    alarms: dict[str, Entry] = field(default_factory=dict)
+    motors: dict[str, Motor] = field(default_factory=dict)
+    #: Aerators that left the config while locked out, in case they come back.
+    retired: dict[str, Motor] = field(default_factory=dict)
+    service_since: float = NEVER
+    service_until: float | None = None
+    service_ended: float = NEVER
+    #: When the forecast that warns of low DO expires.
+    warned_until: float = NEVER

@@ -5,7 +5,7 @@ from gateway.alarms.causes import GRACE_S
 from gateway.alarms.messages import State
 from gateway.alarms.senses import Senses
 from gateway.alarms.timers import NEVER
-from gateway.times import MINUTE
+from gateway.times import HOUR, MINUTE
 
 #: Once a bus or the broker is back, its stations have up to this long to speak.
 _RETURN_S = 20 * MINUTE
@@ -16,6 +16,8 @@ class Silence:
         self._senses = senses
         #: When the watch began to listen. Probes get a moment to speak after it.
         self.started = now
+        #: When a reading last came that was too old to count, and its age.
+        self.too_old = NEVER, 0.0
         self._excused = False
         self._excused_until = now
 
@@ -36,6 +38,16 @@ class Silence:
     def back_by(self) -> float:
         """When a station that was cut off has had time to return."""
         return self._excused_until + min(self._senses.patience(), _RETURN_S)
+
+    def relays_back_by(self) -> float:
+        return self._excused_until + GRACE_S
+
+    def reasons(self, now: float) -> list[str]:
+        """A logger whose clock is hours behind looks, to its owner, as if it were working."""
+        came, age_s = self.too_old
+        if now - came > self._senses.patience():
+            return []
+        return [f"readings come, but stamped {age_s / HOUR:.1f} h ago: check the logger's clock"]
 
     def suppressed(self, standing: Entry | None, now: float) -> bool:
         was_suppressed = standing is not None and standing.state is State.SUPPRESSED

@@ -2,10 +2,8 @@
 
 import math
 
-from msgspec import field, structs
-
-from gateway.alarms.aerators import Control, Motor, Pond
-from gateway.alarms.board import Board, Bulletin, Condition, Entry
+from gateway.alarms.aerators import Control, Pond
+from gateway.alarms.board import Board, Bulletin
 from gateway.alarms.causes import GRACE_S, Causes
 from gateway.alarms.conditions import (
     AERATOR_FAULT,
@@ -15,14 +13,13 @@ from gateway.alarms.conditions import (
     PROBE_FAULT,
     Judge,
 )
-from gateway.alarms.forewarning import Forewarning
+from gateway.alarms.diagnosis import Diagnosis, Times
 from gateway.alarms.limits import aerator_levels, low_do_warning, quiet_ranges, rules
-from gateway.alarms.memory import Memory
-from gateway.alarms.messages import Level, StationStatus
+from gateway.alarms.memory import StationRecord
+from gateway.alarms.messages import StationStatus
 from gateway.alarms.routines import Routines
 from gateway.alarms.senses import Senses
-from gateway.alarms.silence import Silence
-from gateway.alarms.timers import NEVER, Step, Timed, soonest
+from gateway.alarms.timers import NEVER, Step, soonest
 from gateway.config import Config
 from gateway.quantities import Quantities
 from gateway.records import Reading, Risk
@@ -33,24 +30,6 @@ _LATE_S = 5 * MINUTE
 _LONGEST_BATCH_TICKS = 30
 #: In mg/L. A forecast is not shown once DO is this far under the lowest that it thought likely.
 _OVERTAKEN = 0.5
-
-
-class StationRecord(Timed):
-    """All that is saved of a station."""
-
-    TIMES = ("service_since", "service_ended", "warned_until")
-    DEADLINES = (("service_until", "service_since"),)
-
-    memory: Memory = field(default_factory=Memory)
-    alarms: dict[str, Entry] = field(default_factory=dict)
-    motors: dict[str, Motor] = field(default_factory=dict)
-    #: Aerators that left the config while locked out, in case they come back.
-    retired: dict[str, Motor] = field(default_factory=dict)
-    service_since: float = NEVER
-    service_until: float | None = None
-    service_ended: float = NEVER
-    #: When the forecast that warns of low DO expires.
-    warned_until: float = NEVER
 
 
 class StationWatch:
@@ -86,11 +65,16 @@ class StationWatch:
         self.senses = Senses(name, config, record.memory, quiet)
         self.routines = Routines(self.senses, quiet)
         self._judge = Judge(config, quantities, self.senses)
-        self._silence = Silence(self.senses, now)
-        self._forewarning = Forewarning(self.board, self._judge)
-        #: What to check on each probe that does not answer, by source.
-        self.problems: dict[str, str] = {}
-        self._doubts: dict[str, str] = {}
+        self.diagnosis = Diagnosis(
+            record,
+            self.board,
+            self._judge,
+            self.rules,
+            self.aerators,
+            causes,
+            not settings.probes,
+            now,
+        )
         self.paused = False
         #: No ordinary reading could change an alarm or an aerator.
         self._calm = False
@@ -116,7 +100,10 @@ class StationWatch:
     def see(self, reading: Reading, believed: dict[str, float], now: float) -> float:
         """Returns when the station next needs a review."""
         late_s = now - reading.time
-        if late_s > self.senses.live_s or reading.serviced or self.in_service or self.paused:
+        if late_s > self.senses.live_s:
+            self.diagnosis.silence.too_old = now, late_s
+            return math.inf
+        if reading.serviced or self.in_service or self.paused:
             return math.inf
         late = late_s > _LATE_S
         if late and self.record.service_since <= reading.time < self.record.service_ended:
@@ -128,7 +115,7 @@ class StationWatch:
         if self.routines.allowed.pop(source, None) is None and source not in senses.memory.probes:
             self.routines.allowed.clear()
         quiet = senses.take(reading, believed, now)
-        self.problems.pop(source, None)
+        self.diagnosis.problems.pop(source, None)
         if quiet and self._calm:
             if self.routines.worth_having(source):
                 self.routines.allow_quiet(source, now)
@@ -140,22 +127,22 @@ class StationWatch:
         return self._review_reading(source, now)
 
     def expect(self, risk: Risk, now: float) -> float:
-        self._forewarning.risk = risk
+        self.diagnosis.forewarning.risk = risk
         if not (risk.warn or self.board.standing(LOW_DO_FORECAST)):
             return math.inf
         self.record.warned_until = risk.expires if risk.warn else NEVER
         self._bulletin.unsaved.add(self.name)
         due = self.review(now)
-        self._forewarning.publish(risk, now)
+        self.diagnosis.forewarning.publish(risk, now)
         return due
 
     def doubt(self, doubts: dict[str, str]) -> bool:
         """Take what the stored series suspects. True if that is news."""
-        if doubts == self._doubts:
+        if doubts == self.diagnosis.doubts:
             return False
-        if "do" in doubts.keys() - self._doubts.keys():
+        if "do" in doubts.keys() - self.diagnosis.doubts.keys():
             self.senses.doubt_saturation()
-        self._doubts = dict(doubts)
+        self.diagnosis.doubts = dict(doubts)
         return True
 
     def service(self, until: float, now: float) -> None:
@@ -174,7 +161,7 @@ class StationWatch:
             self._causes.blame(self.name, None)
         else:
             self.record.memory.probes.clear()
-            self.record.memory.watched_since = self._silence.started = now
+            self.record.memory.watched_since = self.diagnosis.silence.started = now
 
     def wake(self, now: float) -> float:
         """As `review`, on the first tick after a time that it gave."""
@@ -197,9 +184,9 @@ class StationWatch:
             record.service_until, record.service_ended = None, now
             self._bulletin.unsaved.add(self.name)
         held = self.in_service or not self._settings.stocked
-        times: list[float | None] = [record.service_until, record.warned_until]
+        times: Times = [record.service_until, record.warned_until]
         self._aerate(held, times, now)
-        conditions = self._conditions(held, times, now)
+        conditions = self.diagnosis.conditions(held, times, now)
         shelved_until = self.board.update(conditions, now, held)
         resting = all(aerator.resting for aerator in self.aerators)
         self._calm = resting and not self.in_service and conditions.keys() <= {LOW_DO_FORECAST}
@@ -212,15 +199,12 @@ class StationWatch:
         """Have the standing alarms quote the readings that were only glanced at."""
         if self.routines.noted:
             self.routines.noted = False
-            for rule in self.rules:
-                standing = self.board.standing(rule.name)
-                if standing and (found := self._judge.limit(rule, standing, self.aerators, now)):
-                    self.board.describe(rule.name, found.message, found.value)
+            self.diagnosis.reword(now)
 
     def shift(self, step: Step) -> None:
         self.record.shift(step)
-        self._silence.shift(step.seconds)
-        self._forewarning.risk = None
+        self.diagnosis.silence.shift(step.seconds)
+        self.diagnosis.forewarning.risk = None
         self._unsettle()
 
     def aerated_s(self, now: float) -> float:
@@ -230,7 +214,7 @@ class StationWatch:
 
     def status(self, now: float) -> StationStatus:
         self.reword(now)
-        values, risk = self.senses.values(), self._forewarning.risk
+        values, risk = self.senses.values(), self.diagnosis.forewarning.risk
         if risk and (
             now >= risk.expires or values.get("do", math.inf) < risk.minimum[0] - _OVERTAKEN
         ):
@@ -275,12 +259,12 @@ class StationWatch:
     def _pond_is_low(self) -> bool:
         return any(each.pond < self.low_do for each in self.senses.oxygen())
 
-    def _aerate(self, held: bool, times: list[float | None], now: float) -> None:
+    def _aerate(self, held: bool, times: Times, now: float) -> None:
         if not self.aerators:
             return
         senses = self.senses
         oxygen, arrived, silent_from = senses.oxygen(), senses.arrived(), senses.silent_from()
-        resumed = max(self._silence.started, self.record.service_ended)
+        resumed = max(self.diagnosis.silence.started, self.record.service_ended)
         pond = Pond(
             do=oxygen[0].pond if oxygen and now < silent_from else None,
             sure=arrived >= resumed and senses.sure_of_do(now),
@@ -294,62 +278,3 @@ class StationWatch:
                 self._bulletin.events.append(switch)
                 self._bulletin.unsaved.add(self.name)
             times.append(aerator.due(now))
-
-    def _conditions(
-        self, held: bool, times: list[float | None], now: float
-    ) -> dict[str, Condition]:
-        found = self._limits(now)
-        warned = now < self.record.warned_until
-        if warned and (warning := self._forewarning.condition(LOW_DO in found, times, now)):
-            found[LOW_DO_FORECAST] = warning
-        else:
-            self.board.describe(LOW_DO_FORECAST, "The forecast's warning has ended")
-        faults = self._judge.faults(self.problems, self._doubts, now)
-        excuse = self._causes.excuse(self.name, over_mqtt=not self._settings.probes)
-        self._silence.excuse(excuse is not None, now)
-        if silence := self._no_data(faults, held, times, now):
-            found[NO_DATA] = silence
-        pages = silence and silence.level is Level.CRITICAL and not held
-        self._causes.blame(self.name, excuse if pages else None)
-        if faults:
-            explained = bool(silence or excuse)
-            found[PROBE_FAULT] = Condition(Level.WARNING, "; ".join(faults), suppressed=explained)
-        else:
-            self.board.conclude(PROBE_FAULT)
-        if failures := [fault for each in self.aerators if (fault := each.fault(now))]:
-            worst = max(failures, key=lambda fault: (fault.hazard, fault.level is Level.CRITICAL))
-            message = "; ".join(fault.message for fault in failures)
-            found[AERATOR_FAULT] = structs.replace(worst, message=message)
-        else:
-            self.board.conclude(AERATOR_FAULT)
-        for name, condition in found.items():
-            standing = self.board.standing(name)
-            found[name], due = self._judge.urgency(name, condition, standing, self.aerators, now)
-            times += due
-        return found
-
-    def _limits(self, now: float) -> dict[str, Condition]:
-        found = {}
-        for rule in self.rules:
-            standing = self.board.standing(rule.name)
-            if condition := self._judge.limit(rule, standing, self.aerators, now):
-                found[rule.name] = condition
-            elif standing and (last := self.senses.extreme(rule.quantity.name, rule.below)):
-                self.board.describe(rule.name, self._judge.describe(rule, *last, now), last[0])
-        return found
-
-    def _no_data(
-        self, faults: list[str], held: bool, times: list[float | None], now: float
-    ) -> Condition | None:
-        standing = self.board.standing(NO_DATA)
-        if held and not standing:
-            return None
-        due = self._silence.alarms_from(standing, self.record.service_ended)
-        if now >= due:
-            times.append(self._silence.back_by())
-            return self._judge.silence(faults, self._silence.suppressed(standing, now), now)
-        times.append(due)
-        if standing:
-            self.record.memory.tally.count_silence(standing.since, now)
-            self.board.describe(NO_DATA, "Readings are back")
-        return None

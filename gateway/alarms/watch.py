@@ -6,12 +6,12 @@ that come together share one. Not thread-safe.
 
 from collections.abc import Iterable, Mapping
 
-from gateway.alarms.aerators import Motor
 from gateway.alarms.board import Bulletin
-from gateway.alarms.causes import BROKER, Causes, GatewayRecord
+from gateway.alarms.causes import BROKER, Causes
 from gateway.alarms.commands import Commands
 from gateway.alarms.conditions import LOW_DO, LOW_DO_FORECAST, NO_DATA
 from gateway.alarms.contacts import recipients
+from gateway.alarms.memory import StationRecord
 from gateway.alarms.messages import (
     GATEWAY,
     Alarm,
@@ -22,11 +22,11 @@ from gateway.alarms.messages import (
     ProbeReport,
     State,
 )
-from gateway.alarms.paging import Pager, PagingRecord
-from gateway.alarms.reports import Reports, ReportsRecord, danger
-from gateway.alarms.saved import Unpacker, pack
-from gateway.alarms.station import StationRecord, StationWatch
-from gateway.alarms.timers import NEVER, Step, Timers
+from gateway.alarms.paging import Pager
+from gateway.alarms.reports import Reports, danger
+from gateway.alarms.saved import PAGING, Records
+from gateway.alarms.station import StationWatch
+from gateway.alarms.timers import NEVER, Timers
 from gateway.config import Config
 from gateway.errors import InputError, did_you_mean
 from gateway.records import Reading, Risk
@@ -35,8 +35,6 @@ from gateway.times import MINUTE
 #: Readings alone are saved this often, which bounds what a power cut makes the watch forget.
 CHECKPOINT_S = 15 * MINUTE
 
-# A station's name holds no slash, so these keys cannot be taken for one.
-_PAGING, _REPORTS = "/paging", "/reports"
 _DAMAGED = "saved_state"
 
 
@@ -47,35 +45,21 @@ class Watch:
         self._now = now
         self._bulletin = bulletin = Bulletin()
         self._timers = Timers()
-        unpacker = Unpacker(saved)
-        records = {name: unpacker.read(name, StationRecord) for name in config.stations}
-        own, paging = unpacker.read(GATEWAY, GatewayRecord), unpacker.read(_PAGING, PagingRecord)
-        reports = unpacker.read(_REPORTS, ReportsRecord)
-        self._records = {**records, GATEWAY: own, _PAGING: paging, _REPORTS: reports}
-        former = {key: unpacker.read(key, StationRecord) for key in saved.keys() - self._records}
-        self._records |= {key: each for key, each in former.items() if each.motors or each.retired}
-        _fit_motors(config, records | former)
-        # A Pi has no clock battery, and may start up earlier than it shut down.
-        self._started = now
-        #: How far what was saved has been moved back, to keep it in the past.
-        self._set_back_s = unpacker.newest - now + 0.001 if unpacker.newest > now else 0.0
-        if self._set_back_s:
-            for record in (*records.values(), own, paging):
-                record.shift(Step(-self._set_back_s))
-        self._causes = Causes(own, bulletin, now)
-        self._report_damage(unpacker.damaged, records)
-        self._stations = dict(self._watch_stations(records, now))
+        self._records = records = Records(config, saved, now)
+        self._causes = Causes(records.gateway, bulletin, now)
+        self._report_damage()
+        self._stations = dict(self._watch_stations(records.stations, now))
         self._glances = {name: each.routines.glance for name, each in self._stations.items()}
         self._boards = {name: each.board for name, each in self._stations.items()}
         self._boards[GATEWAY] = self._causes.board
         people = recipients(config)
-        self._pager = Pager(config, people, paging, bulletin, self._boards)
-        self._reports = Reports(config, people, reports, self._stations.values(), now)
+        self._pager = Pager(config, people, records.paging, bulletin, self._boards)
+        self._reports = Reports(config, people, records.reports, self._stations.values(), now)
         self._commands = Commands(config, self._stations, self._boards)
         self._checkpoint = now
         self._stirred: set[str] = set()
         self._check_page_warnings()
-        bulletin.unsaved.update(self._records)
+        bulletin.unsaved.update(self._records.by_key)
         self._wake(self._stations, now)
 
     @property
@@ -100,9 +84,9 @@ class Watch:
         affected = self._causes.bus_reported(report)
         if station := self._stations.get(report.station):
             if report.problem is None:
-                station.problems.pop(report.source, None)
+                station.diagnosis.problems.pop(report.source, None)
             elif not report.whole_bus:
-                station.problems[report.source] = report.problem
+                station.diagnosis.problems[report.source] = report.problem
             affected.add(station.name)
         self._review(sorted(affected & self._stations.keys()), now)
         self._causes.review(now)
@@ -155,11 +139,11 @@ class Watch:
             self._reword(now)
             if notices := self._pager.tick(now):
                 self.events.extend(notices)
-                self._bulletin.unsaved.add(_PAGING)
+                self._bulletin.unsaved.add(PAGING)
         if now >= self._reports.due:
             self._reword(now)
             self.events.extend(self._reports.tick(now))
-            self._bulletin.unsaved.update(self._records)
+            self._bulletin.unsaved.update(self._records.by_key)
         if now >= self._checkpoint + CHECKPOINT_S:
             self._checkpoint = now
             self._bulletin.unsaved |= self._stirred | self.aerating()
@@ -167,9 +151,7 @@ class Watch:
 
     def shift(self, seconds: float) -> None:
         """The wall clock stepped by `seconds`."""
-        step = Step(seconds, self._started, min(seconds, self._set_back_s))
-        self._set_back_s -= step.inherited_s
-        self._started += seconds
+        step = self._records.step(seconds)
         self._now += seconds
         self._checkpoint += seconds
         for station in self._stations.values():
@@ -179,7 +161,7 @@ class Watch:
         self._reports.due = NEVER
         self._timers = Timers()
         self._wake(self._stations, NEVER)
-        self._bulletin.unsaved.update(self._records)
+        self._bulletin.unsaved.update(self._records.by_key)
 
     def in_service(self, station: str) -> bool:
         return self._stations[station].record.service_until is not None
@@ -207,13 +189,13 @@ class Watch:
 
     def changes(self, final: bool = False) -> dict[str, bytes]:
         """The records to save, by key: those changed since last asked, or all if `final`."""
-        keys = list(self._records if final else self._bulletin.unsaved)
+        keys = list(self._records.by_key if final else self._bulletin.unsaved)
         self._bulletin.unsaved.clear()
         for key in keys:
             if key in self._stations:
                 self._stations[key].reword(self._now)
                 self._stations[key].aerated_s(self._now)
-        return {key: pack(self._records[key], self._now) for key in keys}
+        return {key: self._records.pack(key, self._now) for key in keys}
 
     def _review(self, names: Iterable[str], now: float) -> None:
         self._now = now
@@ -244,16 +226,11 @@ class Watch:
                 raise InputError(f"stations.{name}: {error}") from None
             yield name, watch
 
-    def _report_damage(self, keys: list[str], records: dict[str, StationRecord]) -> None:
-        """A lockout may have been lost with the record, and people come first."""
-        locked = [key for key in keys if key in records and self._config.stations[key].aerators]
-        for name in locked:
-            aerators = self._config.stations[name].aerators
-            records[name].motors = {aerator: Motor(locked_out=True) for aerator in aerators}
-        if locked:
+    def _report_damage(self) -> None:
+        if locked := self._records.locked:
             message = f"Saved state was damaged; release the aerators of {', '.join(locked)}"
             self._causes.trouble(_DAMAGED, message, Level.CRITICAL)
-        elif keys:
+        elif self._records.damaged:
             message = "Saved state was damaged; acknowledgements and shelves were lost"
             self._causes.trouble(_DAMAGED, message, Level.WARNING)
 
@@ -265,25 +242,3 @@ class Watch:
                 raise InputError(
                     f"notify.page_warnings: no station has an alarm {name!r}; {advice}"
                 )
-
-
-def _fit_motors(config: Config, records: dict[str, StationRecord]) -> None:
-    """A new aerator may be a locked one under a new name or station, so it inherits the lock."""
-    wanted = {name: station.aerators for name, station in config.stations.items()}
-    locked = [
-        (record, aerator, motor)
-        for name, record in records.items()
-        for aerator in record.motors.keys() - wanted.get(name, {})
-        if (motor := record.motors.pop(aerator)).locked_out
-    ]
-    new = [
-        (records[name], aerator)
-        for name, aerators in wanted.items()
-        for aerator in aerators
-        if aerator not in records[name].motors
-    ]
-    for record, aerator in new:
-        record.motors[aerator] = record.retired.pop(aerator, Motor(locked_out=bool(locked)))
-    if not new:
-        for record, aerator, motor in locked:
-            record.retired[aerator] = motor

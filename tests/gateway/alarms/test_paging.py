@@ -163,6 +163,33 @@ def test_a_dead_bus_is_one_alarm():
     assert [page.title for page in rig.pages()[1:]] == ["ALARM farm: pond0"]
 
 
+@pytest.mark.parametrize(("do", "paged_after"), [(3.5, 1), (6.0, 11)])
+def test_a_dead_bus_speaks_for_the_relays_on_it_too(do, paged_after):
+    probe = 'probes = [{ profile = "ysi-exo", port = "bus" }]\n'
+    rig = Rig(ponds(20, f'{probe}aerators.paddle.relay = {{ port = "bus", unit = 9 }}\n'))
+
+    def poll(minutes, answers=lambda name: False):
+        for _ in range(2 * minutes):
+            for name in rig.config.stations:
+                rig.watch.relay_reported(name, "paddle", answers(name) or None, rig.now)
+            rig.wait(seconds=30)
+
+    for name in rig.config.stations:
+        rig.see(do, station=name)
+    dead_bus(rig, "check the plug")
+    poll(paged_after)
+    assert len(rig.pages()) == 1
+    poll(20)
+    assert {notice.title.split()[-1] for notice in rig.notices()} == {"gateway"}
+
+    dead_bus(rig, None)
+    rig.wait(seconds=30)
+    poll(2, answers=lambda name: name != "pond3")
+    assert (
+        rig.pages()[-1].body == "pond3: Aerator paddle should be on, but its relay does not answer"
+    )
+
+
 def test_a_dead_broker_speaks_for_the_uplinks():
     rig = Rig(ponds(3, "silence_minutes = 20\n"))
     rig.watch.gateway_trouble("mqtt", "The broker is unreachable", rig.now)

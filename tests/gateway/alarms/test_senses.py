@@ -398,3 +398,9 @@ def test_one_low_reading_in_well_aerated_water_alarms_and_then_clears(water):
     rig.read(1.0)
     rig.hold(water, 15)
     assert (rig.words("low_do"), rig.active()) == (["raised", "cleared"], set())
+
+
+def test_silence_from_a_logger_whose_clock_is_hours_behind_says_so():
+    rig = Rig()
+    rig.hold(5.0, 135, every=900, age=5.5 * 3600)
+    assert rig.pages()[0].body.endswith("stamped 5.5 h ago: check the logger's clock")
