@@ -11,22 +11,23 @@ import numpy as np
 from forecaster.local_fit import WAVES, LocalFit, fit_before, interpolate
 from forecaster.network import Array
 
-# How much of each alternative goes into the first estimate. The network then weighs them afresh.
+# How much of each alternative goes into the first estimate, with companions and without. The
+# network then weighs them afresh.
 _BLEND = {
-    "quick regression": 0.15,
-    "slow regression": 0.25,
-    "companions a step later": 0.15,
-    "companions a step earlier": 0.2,
-    "missed on earlier days": 0.15,
-    "shape of earlier days": 0.0,
-    "companions' part": 0.0,
-    "waves' part": 0.0,
-    "misfit paid where it moves": 0.25,
-    "near edge against two hours": 0.15,
-    "near edge against three steps": 0.15,
-    "edges against the day": 0.05,
-    "misfit near the far edge": 0.0,
-    "misfit near the near edge": 0.0,
+    "quick regression": (0.45, 0.55),
+    "slow regression": (0.35, 0.4),
+    "companions a step later": (0.1, 0),
+    "companions a step earlier": (0.1, 0),
+    "missed on earlier days": (0, 0.1),
+    "shape of earlier days": (0, -0.15),
+    "companions' part": (0.05, 0),
+    "waves' part": (0.15, 0.2),
+    "misfit paid where it moves": (0.6, 0.4),
+    "near edge against two hours": (0.45, 0.05),
+    "near edge against the day": (0.1, 0.15),
+    "far edge against the day": (0.1, 0.05),
+    "misfit near the far edge": (-0.05, 0.05),
+    "misfit near the near edge": (0, -0.05),
 }
 _SHARES = np.array(list(_BLEND.values()))
 _LARGEST_INPUT = 6.0
@@ -84,7 +85,8 @@ def sketch(series: Array, companions: Array, left: int, steps: int, day: int, ph
     earlier = _earlier_days(np.array([misfit, filled]), left, first_known, day)
     main, shapes = _shapes(gap, fit, earlier)
     alternatives = np.array([*shapes, *_edges(gap, fitted, misfit, fit.scale, day)])
-    estimate = line + main + _SHARES @ alternatives
+    alone = len(fit.drivers) == WAVES
+    estimate = line + main + _SHARES[:, int(alone)] @ alternatives
 
     recent = filled[max(left - 2 * day, 0) : left + 1]
     lowest = recent.min()
@@ -92,7 +94,7 @@ def sketch(series: Array, companions: Array, left: int, steps: int, day: int, ph
     angle = (phase % day + left + ahead) * (2 * np.pi / day)
     inputs = np.empty((INPUTS, steps), np.float32)
     inputs[:-9] = (alternatives / fit.scale).clip(-_LARGEST_INPUT, _LARGEST_INPUT)
-    inputs[-2], inputs[-1] = not closed, len(fit.drivers) == WAVES
+    inputs[-2], inputs[-1] = not closed, alone
     inputs[-9:-2] = np.array(
         [
             2 * gap.share - closed,
@@ -148,11 +150,12 @@ def _edges(gap: _Gap, fitted: Array, misfit: Array, scale: float, day: int) -> l
         values = np.sort(misfit[max(left + 1 - count, 0) : left + 1])
         return float(values[len(values) // 2])
 
+    usual = median_of_last(day)
     return [
         (far - near) * (travel[: len(ahead)] / travel[-1] - share),
         (median_of_last(9) - near) * past_near,
-        (misfit[left - 2 : left + 1].sum() / 3 - near) * past_near,
-        (median_of_last(day) - (near + far) / 2) * gap.depth,
+        (usual - near) * past_near,
+        (usual - far) * short_of_far,
         (far - near) * short_of_far,
         (far - near) * past_near,
     ]

@@ -18,6 +18,8 @@ SHORT_GAP = 3
 # A far edge later than this says nothing about a gap's first hours, so they become final.
 LONGEST_GAP = 2 * STEPS_A_DAY
 
+_ROOT = 0.75
+
 #: By step, the value and whether it is provisional.
 Filled = dict[int, tuple[float, bool]]
 
@@ -36,14 +38,14 @@ def load_network(models: Models, quantity: str) -> Network | None:
 
 
 def compress(quantity: str, values: Array) -> Array:
-    """Oxygen swings far more by day than near dawn; its square root evens that out."""
+    """Oxygen swings far more by day than near dawn; a root of it evens that out."""
     unit = OXYGEN_UNITS.get(quantity)
-    return np.sqrt(values / unit + 1) if unit else values
+    return (values / unit + 1) ** _ROOT if unit else values
 
 
 def expand(quantity: str, values: Array) -> Array:
     unit = OXYGEN_UNITS.get(quantity)
-    return (np.maximum(values, 1) ** 2 - 1) * unit if unit else values
+    return (np.maximum(values, 1) ** (1 / _ROOT) - 1) * unit if unit else values
 
 
 def describe(quantity: str, rows: Array, left: int, first_stamp: int) -> Sketch:

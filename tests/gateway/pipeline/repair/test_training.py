@@ -6,6 +6,7 @@ from forecaster import methods
 from forecaster.network import Network
 from gateway.errors import InputError
 from gateway.pipeline.repair import train
+from gateway.pipeline.repair.imputer import load_network
 from gateway.times import DAY as DAY_S
 from tests.gateway.pipeline.repair.ponds import CONFIG, DAY, NAN, Run, configured, history_of, pond
 
@@ -57,14 +58,22 @@ def test_nothing_is_trained_too_early_too_often_or_with_repair_off(histories, mo
 
 
 def test_a_worse_network_leaves_the_old_one_in_place(histories, models, monkeypatch):
-    def ruin(*args, start, **kwargs):
-        ruined.append(start)
-        return Network(start.shape, start.weights + 0.5)
+    def ruin(*args, **kwargs):
+        old = Network.from_arrays(models["repair-do"])
+        ruined.append(old)
+        return Network(old.shape, old.weights + 0.5)
 
     ruined = []
     monkeypatch.setattr(methods, "train", ruin)
-    assert train(later(histories, 14), models, CONFIG) == {}
-    assert len(ruined) == 1
+    assert "repair-do" not in train(later(histories, 27), models, CONFIG)
+    assert ruined
+
+
+def test_a_network_that_finds_only_noise_is_given_no_say():
+    noise = np.random.default_rng(0).normal(0, 0.1, 5 * DAY).cumsum()
+    network = load_network(train([history_of({"depth": 9 + noise})], {}, CONFIG), "depth")
+    inputs = np.random.default_rng(0).normal(size=(20, network.shape.inputs))
+    assert not network.predict(inputs).any()
 
 
 def test_imputed_values_are_never_learnt_from():

@@ -1,0 +1,100 @@
+"""Cuts gaps at random into a farm's own measurements, so that the right answers are known."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from forecaster.network import Array, Network
+from gateway.pipeline.repair.findings import independent
+from gateway.pipeline.repair.imputer import (
+    CONTEXT_STEPS,
+    FILLED_STEPS,
+    SHORT_GAP,
+    compress,
+    describe,
+    expand,
+)
+from gateway.records import History
+from gateway.times import HOUR, STEP, STEPS_A_DAY
+
+_STEPS_FOR_A_GAP = 8
+_FEWEST_GAPS, _MOST_GAPS, _MOST_OXYGEN_GAPS = 60, 200, 2000
+# Gaps that begin within one such spell overlap, or share their weather.
+_SPELL_S = 6 * HOUR
+
+
+class Source(NamedTuple):
+    """One station's measurements: the quantity's own row, then those of its companions."""
+
+    rows: Array
+    first_stamp: int
+    #: The steps at which the quantity was measured.
+    known: Array
+
+    @classmethod
+    def of(cls, history: History, quantity: str) -> "Source":
+        names = history.quantities
+        others = [name for name in names if independent(quantity, name) and name != "do_sat"]
+        chosen = [names.index(name) for name in (quantity, *others)]
+        rows = np.where(history.measured[chosen], history.values[chosen], np.nan)
+        first_stamp = history.end - (rows.shape[1] - 1) * STEP
+        return cls(rows, first_stamp, np.flatnonzero(~np.isnan(rows[0])))
+
+
+class Lessons(NamedTuple):
+    """One entry for each hidden measurement."""
+
+    inputs: Array
+    targets: Array
+    #: Turn an error in the target into one in the quantity's own unit.
+    weights: Array
+    stamps: Array
+
+    def where(self, chosen: Array) -> "Lessons":
+        return Lessons(*(column[chosen] for column in self))
+
+    def sure_gain(self, network: Network) -> float:
+        """The error that it saves the first estimate, less as much as luck could account for."""
+        left_over = np.abs(self.targets - network.predict(self.inputs)[:, 0])
+        spells = (self.stamps - self.stamps.min()) // _SPELL_S
+        gains = np.bincount(spells, self.weights * (np.abs(self.targets) - left_over))
+        return float(gains.sum() - np.linalg.norm(gains))
+
+
+def cut_gaps(quantity: str, sources: Sequence[Source], rng: np.random.Generator) -> Lessons | None:
+    edges = np.array(
+        [
+            (index, step)
+            for index, (_, _, known) in enumerate(sources)
+            for step in known[known > known[0] + STEPS_A_DAY].tolist()
+        ]
+    )
+    most = _MOST_OXYGEN_GAPS if quantity == "do" else _MOST_GAPS
+    count = min(max(len(edges) // _STEPS_FOR_A_GAP, _FEWEST_GAPS), most, len(edges))
+    chosen = rng.choice(edges, count, replace=False)
+    gaps = (_cut_gap(quantity, sources[index], left, rng) for index, left in chosen)
+    columns = list(zip(*filter(None, gaps), strict=True))
+    return Lessons(*map(np.concatenate, columns)) if columns else None
+
+
+def _cut_gap(quantity: str, source: Source, left: int, rng: np.random.Generator) -> Lessons | None:
+    """Hide what follows `left`: of this sensor or of all, with or without a far edge."""
+    length = min(int(rng.integers(SHORT_GAP + 1, 3 * FILLED_STEPS // 2)), FILLED_STEPS)
+    closed, alone = rng.random() < 0.8, rng.random() < 0.25
+    start = max(left + 1 - CONTEXT_STEPS, 0)
+    later = np.flatnonzero(~np.isnan(source.rows[0, left + length + 1 :][:FILLED_STEPS]))
+    if not len(later):
+        return None
+    stop = left + length + 1 + (later[0] + 1 if closed else 0)
+    rows = source.rows[:, start:stop].copy()
+    hidden = slice(left + 1 - start, -1 if closed else None)
+    truth = compress(quantity, rows[0, hidden][:FILLED_STEPS].copy())
+    rows[slice(None) if alone else 0, hidden] = np.nan
+    gap = describe(quantity, rows, left - start, source.first_stamp + start * STEP)
+    if not gap.scale or np.isnan(truth).all():
+        return None
+    weights = expand(quantity, truth + gap.scale) - expand(quantity, truth)
+    stamps = np.full(len(truth), source.first_stamp + left * STEP)
+    lessons = Lessons(gap.inputs, (truth - gap.estimate) / gap.scale, weights, stamps)
+    return lessons.where(~np.isnan(truth))
