@@ -17,6 +17,7 @@ from gateway.clock import Clock, FastClock
 from gateway.config.load import load_config
 from gateway.daemon import Daemon
 from gateway.daemon.service import serve
+from gateway.sources.modbus import bus
 from gateway.store.archive import NoStoreError, open_archive
 from tests.services import eventually
 
@@ -185,4 +186,5 @@ if __name__ == "__main__":
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("gateway").setLevel(logging.INFO)
     logging.getLogger("apscheduler").setLevel(logging.ERROR)
+    bus._LONGEST_REST_S = 0.05  # nothing wakes a bus when a test sets the clock
     serve(Path(sys.argv[1]), SharedClock(Path(sys.argv[2]), speed=int(sys.argv[3])))
