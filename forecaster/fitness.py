@@ -1,7 +1,7 @@
 """The training loss of a whole population of networks, in batched float32 products.
 
 Two things make it quick: the work goes block by block through a buffer that stays in the cache,
-and a member is dropped as soon as its loss so far passes the score that it has to beat.
+and a member is dropped as soon as its loss so far lies well above the score that it has to beat.
 """
 
 import numpy as np
@@ -10,6 +10,7 @@ from forecaster.losses import Examples
 from forecaster.network import Array, Layers, Shape
 
 _BLOCK = 65_536  # hidden values worked on at once
+_MARGIN = 4  # on n rows, a mean loss may stray this share, over √n, from that on all of them
 
 
 class Fitness:
@@ -25,19 +26,23 @@ class Fitness:
         self._y = examples.y.T.astype(np.float32, order="C")
         self._weights = None if examples.weights is None else examples.weights.astype(np.float32)
         self._buffer = np.empty(0, np.float32)
+        # Each call goes on where the last stopped, so an outlier cannot spoil every first block.
+        self._row = 0
 
     def __call__(self, positions: Array, to_beat: Array | None = None) -> Array:
-        """Each member's mean loss, or infinity once it is sure to exceed its `to_beat`."""
+        """Each member's mean loss, or infinity once it is all but sure to exceed its `to_beat`."""
         layers = self._layers(positions)
         members = np.arange(len(positions))
         sums = np.zeros(len(positions))
         limits = None if to_beat is None else to_beat * self._y.size
         done, rows = 0, self._y.shape[1]
         while done < rows and len(members):
-            block = slice(done, done + max(16, _BLOCK // (len(members) * self.shape.hidden)))
+            count = min(rows - done, max(16, _BLOCK // (len(members) * self.shape.hidden)))
+            block = slice(self._row, min(self._row + count, rows))
             sums += self._cost(layers, block)
-            done = block.stop
-            if limits is not None and not (alive := sums <= limits).all():
+            done, self._row = done + block.stop - block.start, block.stop % rows
+            share = min(1, (done + _MARGIN * (done * (1 - done / rows)) ** 0.5) / rows)
+            if limits is not None and not (alive := sums <= share * limits).all():
                 members, sums, limits = members[alive], sums[alive], limits[alive]
                 layers = Layers(*(part[alive] for part in layers))
         scores = np.full(len(positions), np.inf)

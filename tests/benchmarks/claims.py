@@ -21,7 +21,8 @@ def relative_errors(title, tables, baseline):
     ratios = defaultdict(list)
     for table in tables:
         errors = {result["method"]: result["rmse"] for result in table}
-        for method, error in errors.items():
+        # A coarse sensor may not move at all, and then no ratio can be taken.
+        for method, error in errors.items() if errors[baseline] else ():
             ratios[method].append(error / errors[baseline])
     print(f"{title}: RMSE over that of {baseline}", flush=True)
     for method, values in ratios.items():
@@ -36,7 +37,7 @@ def ponds(files):
         options += ["--methods", "pso-bp", "--experiment", "repair"]
         runs = [run("compare", file, *options) for file in files]
         relative_errors(f"repaired {target}", [r["results"] for r in runs], "persistence")
-        relative_errors(f"next {target}", [r["treatments"] for r in runs], "delete")
+        relative_errors(f"next {target}, treated", [r["treatments"] for r in runs], "delete")
 
 
 def soil(files):

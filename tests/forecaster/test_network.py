@@ -58,7 +58,7 @@ def test_fitness_of_a_population_is_each_networks_own_loss(shape, loss):
     assert Fitness(shape, examples, reach=3)(positions) == pytest.approx(expected, rel=5e-4)
 
 
-def test_fitness_gives_up_only_on_members_that_cannot_win():
+def test_fitness_gives_up_only_on_members_that_would_not_win():
     shape = Shape(3, 8)
     fitness = Fitness(shape, drawn(shape, rows=5000)[1])
     positions = np.random.default_rng(1).uniform(-1, 1, (40, shape.size))
@@ -66,6 +66,16 @@ def test_fitness_gives_up_only_on_members_that_cannot_win():
     bar = np.median(full)
     scores = fitness(positions, to_beat=np.full(40, bar))
     assert scores == pytest.approx(np.where(full < bar, full, np.inf), rel=1e-5)
+
+
+def test_an_outlier_does_not_make_fitness_give_up_on_every_winner():
+    shape, rows = Shape(3, 8), 20_000
+    _, examples = drawn(shape, rows=rows)
+    examples.y[np.random.default_rng(0).permutation(rows)[:3]] = 300  # the first that it scores
+    fitness = Fitness(shape, examples)
+    positions = np.random.default_rng(1).uniform(-1, 1, (20, shape.size))
+    bars = 1.01 * fitness(positions)
+    assert any(np.isfinite(fitness(positions, to_beat=bars)).all() for _ in range(3))
 
 
 def test_pruning_drops_silent_units_and_keeps_the_function():
