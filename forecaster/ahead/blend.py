@@ -6,6 +6,7 @@ import numpy as np
 
 from forecaster.ahead.context import PERSISTENCE, PROFILE, Context, rule_changes
 from forecaster.ahead.ensemble import Prediction
+from forecaster.ahead.grain import resolution, snap
 from forecaster.ahead.ledger import NETWORK, Standing
 from forecaster.ahead.steps import (
     KNOTS_TO_AHEAD,
@@ -20,7 +21,7 @@ from forecaster.network import Array
 # For normal errors, p90 lies this many mean absolute errors above the median.
 _P90_IN_ERRORS = 1.6
 _SPAN_HORIZONS = np.searchsorted(SCORED, SPANS)
-_MOST_FROM_NETWORK = 0.7
+_MOST_FROM_NETWORK = 0.9
 
 
 class Evidence(NamedTuple):
@@ -56,9 +57,11 @@ def blend(evidence: Evidence, standing: Standing) -> Blend:
     median = (shares @ SCORED_TO_KNOTS * experts).sum(axis=1)
     # An expert with nothing to say is booked with the blend, so it later starts level with it.
     medians = np.where(shares > 0, experts[:, :, SCORED_KNOTS], median[:, None, SCORED_KNOTS])
+    grain = resolution(evidence.context.past)
+    medians = snap(medians, evidence.held, grain)
 
     widths = _widths(evidence, standing, shares[:, NETWORK]) @ SCORED_TO_AHEAD
-    path = median @ KNOTS_TO_AHEAD
+    path = snap((median @ KNOTS_TO_AHEAD)[:, None], evidence.held, grain)[:, 0]
     band = np.stack([path - widths[:, 0], path, path + widths[:, 1]], axis=1)
     lowest = _lowest(band, evidence.networks.lowest, shares[:, NETWORK])
     return Blend(band, lowest, medians, shares.argmax(axis=1))

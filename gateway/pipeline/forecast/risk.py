@@ -13,11 +13,15 @@ from gateway.records import Risk
 from gateway.times import HOUR, STEP
 
 _P90_LOG_ODDS = math.log(QUANTILES[-1] / QUANTILES[0])
-# These two are in log odds.
+# These two are in log odds. Beyond the second, a forecast counts as no surer.
 _HYSTERESIS = 1.2
-_LEAP = 1.5
+_SUREST = 8.0
+# One odd sample often rights itself, so the forecast before it keeps this share of the say.
+_SAY_OF_THE_LAST = 0.3
 # A low this recent belongs to the same episode.
 _REST_S = 2 * HOUR
+# A warning is stale once it is this old, and the last low this long ago.
+_STALE_S, _CALM_S = 19 * STEP, 11 * STEP
 
 _PROJECTED_STEPS = 8
 # Shares of a fall: each half hour must have the one, and recent days less than the other.
@@ -44,6 +48,7 @@ class Vigil(Struct):
     warning: bool = False
     #: The warning rests on a straight line, and so stands for as long as DO goes on falling.
     projected: bool = False
+    raised: int = 0
     last_low: int = 0
     based_on: int = 0
     expires: int = 0
@@ -102,22 +107,34 @@ def _decide(vigil: Vigil, oxygen: Oxygen, limit: float, threshold: float) -> Non
     now = oxygen.past[-1]
     if now < limit:
         vigil.last_low, vigil.projected = oxygen.based_on, False
+    elif _is_stale(vigil):
+        vigil.warning = False
     elif vigil.warning or oxygen.based_on - vigil.last_low > _REST_S:
         reach = _PROJECTED_STEPS * (1.5 if vigil.projected else 1)
         heading_under = bool(now - reach * _fall(oxygen.past) < limit)
-        vigil.projected = heading_under and (vigil.projected or _is_new_fall(oxygen))
+        vigil.projected = heading_under and (
+            vigil.projected
+            or all(_is_new_fall(past, oxygen.knows_day) for past in (oxygen.past, oxygen.past[:-1]))
+        )
+        odds = vigil.odds + _SAY_OF_THE_LAST * (vigil.odds_before - vigil.odds)
         if vigil.warning:
-            odds = vigil.odds + _HYSTERESIS
-        else:  # one odd sample often rights itself, so a leap in the odds waits for the next
-            odds = min(vigil.odds, vigil.odds_before + _LEAP)
+            odds += _HYSTERESIS
+        else:
+            vigil.raised = oxygen.based_on
         vigil.warning = vigil.projected or odds > threshold
+
+
+def _is_stale(vigil: Vigil) -> bool:
+    """Nobody is still acting on a warning from hours ago, so a later danger gets a new one."""
+    old = vigil.based_on - vigil.raised >= _STALE_S and vigil.based_on - vigil.last_low >= _CALM_S
+    return vigil.warning and old and not vigil.projected
 
 
 def _log_odds(quantiles: Sequence[float], limit: float) -> float:
     """Of being under the limit, from a logistic curve through the median and the nearer tail."""
     low, median, high = quantiles
     width = max(median - low if limit < median else high - median, 0.02)
-    return min(max(_P90_LOG_ODDS * (limit - median) / width, -20), 20)
+    return min(max(_P90_LOG_ODDS * (limit - median) / width, -_SUREST), _SUREST)
 
 
 def _fall(past: Array) -> float:
@@ -125,17 +142,17 @@ def _fall(past: Array) -> float:
     return float(past[-7] - past[-1]) / 6
 
 
-def _is_new_fall(oxygen: Oxygen) -> bool:
+def _is_new_fall(past: Array, knows_day: bool) -> bool:
     """Whether DO falls steadily at hours when it lately held level and higher, or was never seen.
 
     A model that has only seen aerated nights expects every fall to level off, and cannot know
     that the aerator has stopped. There a straight line knows better.
     """
-    fall = _fall(oxygen.past)
-    if np.diff(oxygen.past[-7::2]).max() > -2 * _STEADY * fall:
+    fall = _fall(past)
+    if np.diff(past[-7::2]).max() > -2 * _STEADY * fall:
         return False
-    if not oxygen.knows_day:
+    if not knows_day:
         return True
-    days = oxygen.past[_SAME_HOURS]
+    days = past[_SAME_HOURS]
     drift = (days[:, -3:].mean() - days[:, -11:-8].mean()) / 8
-    return bool(oxygen.past[-1] < days.min() and abs(drift) < _LEVEL * fall)
+    return bool(past[-1] < days.min() and abs(drift) < _LEVEL * fall)

@@ -1,4 +1,4 @@
-"""Trains each quantity's networks, and keeps them only if they pass on a day they never saw."""
+"""Trains each quantity's networks, and keeps them only if they pass on days they never saw."""
 
 from collections.abc import Sequence
 
@@ -23,6 +23,9 @@ _STEPS_A_STATION = 20
 _FEWEST_STEPS, _MOST_STEPS = 40, 300
 # Networks this much worse than a simple rule have learnt something wrong, and are no start.
 _ASTRAY = 2.0
+# First networks replace nothing, and get only the share of a forecast that their record earns.
+# They may be this far behind the rule that turned out best.
+_FIRST_ALLOWANCE = 1.2
 
 
 def train(histories: Sequence[History], current: Models, config: Config) -> Models:
@@ -40,30 +43,42 @@ def train(histories: Sequence[History], current: Models, config: Config) -> Mode
 
 def _improve(course: Course, serving: Ensemble | None, method: str) -> Ensemble | None:
     end = course.origins.shape[1]
-    last_day = end - STEPS_A_DAY
-    if course.origins[:, :last_day].sum() < _FEWEST_LESSONS:
+    # One day is all that the serving networks are sure not to have seen. First ones get a longer
+    # test, so that a whole imported history is not judged by the luck of its last day.
+    known = np.flatnonzero(course.origins.any(axis=0))
+    split = end - STEPS_A_DAY
+    if not serving and len(known):
+        split = min(split, int(known[len(known) * 4 // 5]))
+    if course.origins[:, :split].sum() < _FEWEST_LESSONS:
         return None
-    seed = abs(course.channel.first_step)
-    rng = np.random.default_rng(seed)
-    test = course.lessons(last_day, end, _MOST_TESTS, rng)
+    rng = np.random.default_rng(abs(course.channel.first_step))
+    test = course.lessons(split, end, _MOST_TESTS, rng)
     if not np.isfinite(test.outcome[:, KNOTS - 1]).any():
         return None
 
     by_rule = min(_error(rule, test) for rule in rule_changes(test.context.past).swapaxes(0, 1))
-    to_beat = _error_of(serving, test) if serving else by_rule
+    to_beat = _error_of(serving, test) if serving else _FIRST_ALLOWANCE * by_rule
     start = serving if to_beat <= _ASTRAY * by_rule else None
-    # The work follows how much is new, so it is bounded for each sample and for the farm.
-    stations = course.origins[:, last_day:].sum() / STEPS_A_DAY
-    steps = int(min(_FEWEST_STEPS + _STEPS_A_STATION * stations, _MOST_STEPS))
-    lessons = course.lessons(0, last_day, steps * _LESSONS_A_STEP, rng)
+    candidate = _fit(course, split, start, method, rng)
+    if not candidate or _error_of(candidate, test) > to_beat:
+        return None
+    return candidate if serving else _fit(course, end, candidate, method, rng)
+
+
+def _fit(
+    course: Course, stop: int, start: Ensemble | None, method: str, rng: np.random.Generator
+) -> Ensemble | None:
+    """The work follows how much is new, so it is bounded for each sample and for the farm."""
+    stations = course.origins[:, -STEPS_A_DAY:].sum() / STEPS_A_DAY
+    steps = _FEWEST_STEPS + _STEPS_A_STATION * stations
+    if start is None:
+        steps = max(steps, course.origins[:, :stop].sum() / 8)
+    steps = int(min(steps, _MOST_STEPS))
+    lessons = course.lessons(0, stop, steps * _LESSONS_A_STEP, rng)
     if not np.isfinite(lessons.targets()).any():
         return None
-    if start is None:
-        steps = max(steps, min(len(lessons.weights) // 8, _MOST_STEPS))
-    candidate = Ensemble.fit(
-        lessons, course.channel.typical_day(), start=start, method=method, steps=steps, seed=seed
-    )
-    return candidate if _error_of(candidate, test) <= to_beat else None
+    typical_day, seed = course.channel.typical_day(), int(rng.integers(2**32))
+    return Ensemble.fit(lessons, typical_day, start=start, method=method, steps=steps, seed=seed)
 
 
 def _error_of(ensemble: Ensemble, test: Lessons) -> float:
