@@ -60,9 +60,9 @@ def _improve(course: Course, serving: Ensemble | None, method: str) -> Ensemble 
     to_beat = _error_of(serving, test) if serving else _FIRST_ALLOWANCE * by_rule
     start = serving if to_beat <= _ASTRAY * by_rule else None
     candidate = _fit(course, split, start, method, rng)
-    if not candidate or _error_of(candidate, test) > to_beat:
-        return None
-    return candidate if serving else _fit(course, end, candidate, method, rng)
+    if candidate and _error_of(candidate, test) <= to_beat:
+        return candidate if serving else _fit(course, end, candidate, method, rng)
+    return None
 
 
 def _fit(

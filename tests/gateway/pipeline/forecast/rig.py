@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from functools import cache
 
 import numpy as np
 
@@ -23,6 +24,16 @@ def wave(days, mean=7.0, swing=3.0, noise=0.05, seed=0, period=STEPS_A_DAY):
     return curve + noise * rng.normal(size=len(steps))
 
 
+def pond(days, seed=0):
+    do = wave(days, seed=seed)
+    noise = np.random.default_rng([seed, 1]).normal(size=(2, len(do)))
+    return {
+        "do": do,
+        "ph": 7.5 + do / 10 + 0.01 * noise[0],
+        "water_temp": 25 + do / 3 + 0.03 * noise[1],
+    }
+
+
 def history(station, end=None, **columns):
     """NaN is missing. It ends where the same values, played from START, would."""
     values = np.array(list(columns.values()), float)
@@ -36,13 +47,19 @@ def config_of(*stations, **settings):
     return Config(site="farm", stations=dict.fromkeys(stations, Station()), **settings)
 
 
+@cache
+def trained():
+    """Models from twelve days of two ponds."""
+    histories = [history(name, **pond(12, seed)) for seed, name in enumerate("ab", 10)]
+    return train(histories, {}, config_of("a", "b"))
+
+
 class Rig:
     def __init__(self, config=None, limit=3.0, models=None):
         self.config = config or config_of("pond")
         self.models = models or {}
         self.now = START
         self.series = {name: Series(name, self.config) for name in self.config.stations}
-        self.forecasts = defaultdict(list)
         self.saved = {}
         self._limits = dict.fromkeys(self.series, limit)
         self._seen = defaultdict(dict)
@@ -62,16 +79,18 @@ class Rig:
         self.now = max(windows)
         self.series[station].update(windows, self.now, {})
 
-    def step(self, aerating=(), **stations):
-        """Takes each station's values, and returns the forecasts by station."""
+    def close(self, **stations):
+        """Takes each station's values for the next quarter-hour, and returns their series."""
         self.now += STEP
         for name, values in stations.items():
             window = self._window(name, self.now, values, values.values())
             self.series[name].update({self.now: window}, self.now, {})
-        issued = self.outlook.issue([self.series[name] for name in stations], self.models, aerating)
+        return [self.series[name] for name in stations]
+
+    def step(self, aerating=(), **stations):
+        """Takes each station's values, and returns the forecasts by station."""
+        issued = self.outlook.issue(self.close(**stations), self.models, aerating)
         self.saved |= self.outlook.changes()
-        for forecast in issued:
-            self.forecasts[forecast.station].append(forecast)
         return {forecast.station: forecast for forecast in issued}
 
     def play(self, station="pond", **columns):

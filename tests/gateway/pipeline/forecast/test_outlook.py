@@ -1,0 +1,169 @@
+"""What is issued after each sample."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gateway.pipeline.chemistry import oxygen_saturation
+from gateway.pipeline.forecast.outlook import LIFETIME_S
+from gateway.quantities import QUANTITIES
+from gateway.times import HORIZONS, HOUR, STEP
+from gateway.times import STEPS_A_DAY as DAY
+from tests.gateway.pipeline.forecast.rig import Rig, config_of, error, pond, trained, wave
+
+
+def assert_sound(forecast):
+    for name, band in forecast.bands.items():
+        assert band.shape == (3, 48)
+        assert (np.diff(band, axis=0) >= 0).all()
+        assert QUANTITIES[name].low <= band.min() <= band.max() <= QUANTITIES[name].high
+    if risk := forecast.risk:
+        assert 0 <= risk.chance <= 1
+        assert 0 <= risk.minimum[0] <= risk.minimum[1] <= risk.minimum[2]
+
+
+def test_the_first_sample_gives_a_level_forecast_whose_band_widens():
+    (forecast,) = Rig().play(do=[6.0])
+    low, median, high = forecast.bands["do"]
+    assert median == pytest.approx(6.0)
+    assert 0 < (high - low)[0] < (high - low)[-1] / 3
+    assert not forecast.risk.warn
+
+
+def test_without_a_model_it_beats_persistence_on_the_first_day_and_has_the_rhythm_on_the_third():
+    do = wave(3)
+    forecasts = Rig().play(do=do)
+    assert error(forecasts[:DAY], do[:DAY], "do", 4) < np.abs(do[4:DAY] - do[: DAY - 4]).mean()
+    assert error(forecasts[2 * DAY :], do[2 * DAY :], "do", 24) < 0.6
+
+
+def test_a_new_station_has_the_farms_rhythm_from_its_first_hours():
+    do = wave(1, mean=9, seed=5)
+    forecasts = Rig(models=trained()).play(do=do)
+    assert error(forecasts[8:], do[8:], "do", 24) < 0.8
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 2**32 - 1), st.sampled_from(sorted(QUANTITIES)), st.booleans())
+def test_bands_are_ordered_and_physical_whatever_is_read(seed, name, with_models):
+    rng, quantity = np.random.default_rng(seed), QUANTITIES[name]
+    columns = {}
+    for each in (quantity, QUANTITIES["do"]):
+        walk = rng.normal(size=2 * DAY).cumsum() * (each.high - each.low) * rng.choice([0.002, 0.1])
+        values = (rng.choice([each.low, each.high]) + walk).clip(each.low, each.high)
+        columns[each.name] = np.where(np.repeat(rng.random(24) < 0.2, 8), np.nan, values)
+    rig = Rig(models=trained() if with_models else {})
+    rig.load(**{name: values[:-30] for name, values in columns.items()})
+    for forecast in filter(None, rig.play(**{n: values[-30:] for n, values in columns.items()})):
+        assert_sound(forecast)
+
+
+def test_oxygen_is_still_forecast_well_when_ph_and_temperature_fail():
+    def error_at_3_hours(*channels):
+        rig = Rig(models=trained())
+        rig.load(**{name: values[: 6 * DAY] for name, values in truth.items()})
+        forecasts = rig.play(**{name: truth[name][6 * DAY :] for name in channels})
+        return error(forecasts, truth["do"][6 * DAY :], "do", 12), set(forecasts[-1].bands)
+
+    truth = pond(7, seed=3)
+    (whole, _), (alone, names) = error_at_3_hours(*truth), error_at_3_hours("do")
+    assert names == {"do"}
+    assert alone < 1.3 * whole
+
+
+def test_forecasts_stop_two_hours_into_a_silence_and_expire_from_the_last_measurement():
+    rig = Rig()
+    rig.load(do=wave(2))
+    heard = rig.now
+    forecasts = rig.play(do=[np.nan] * 12)
+    assert {forecast.expires for forecast in forecasts[:8]} == {heard + LIFETIME_S}
+    assert forecasts[8:] == [None] * 4
+
+
+def test_a_probe_that_reports_every_six_hours_has_a_forecast_until_its_next_report():
+    moisture = np.full(2 * DAY + 1, np.nan)
+    moisture[::24] = np.linspace(30, 28, 9)
+    forecast = Rig().play(soil_moisture=moisture)[-1]
+    assert forecast.expires > forecast.based_on + 6 * HOUR
+    assert forecast.bands["soil_moisture"][1] == pytest.approx(28, abs=0.6)
+
+
+def test_saturation_follows_from_oxygen_and_temperature():
+    rig = Rig()
+    rig.load(**pond(2))
+    bands = rig.play(**{name: values[:1] for name, values in pond(2).items()})[0].bands
+    implied = 100 * bands["do"] / oxygen_saturation(bands["water_temp"][1])
+    assert bands["do_sat"] == pytest.approx(implied, abs=0.02)
+
+
+def test_a_forecast_does_not_depend_on_the_stations_it_is_issued_with():
+    names = [f"pond{number}" for number in range(70)]
+    alone, farm = (
+        Rig(config_of("pond69"), models=trained()),
+        Rig(config_of(*names), models=trained()),
+    )
+    for step in range(6):
+        values = {name: {"do": 4 + n / 10 - step / 7} for n, name in enumerate(names)}
+        together, single = farm.step(**values), alone.step(pond69=values["pond69"])
+    assert list(together) == names
+    assert together["pond69"].bands["do"] == pytest.approx(single["pond69"].bands["do"], abs=1e-3)
+
+
+def test_the_record_holds_the_errors_that_were_made_and_survives_a_restart():
+    rig, do = Rig(), wave(3)
+    forecasts = rig.play(do=do)
+    for ahead in (seconds // STEP for seconds in HORIZONS):
+        skill = rig.skill("do", ahead * STEP)
+        inside = [
+            low <= truth <= high
+            for forecast, truth in zip(forecasts, do[ahead:], strict=False)
+            for low, _, high in [forecast.bands["do"][:, ahead - 1]]
+        ]
+        assert skill.count == len(do) - ahead
+        assert skill.error == pytest.approx(error(forecasts, do, "do", ahead), rel=1e-3)
+        assert skill.persistence_error == pytest.approx(abs(do[ahead:] - do[:-ahead]).mean(), 1e-3)
+        assert skill.coverage == pytest.approx(np.mean(inside), abs=0.01)
+    record = rig.outlook.record("pond")
+    rig.saved |= rig.outlook.changes(final=True)
+    rig.restart()
+    assert rig.outlook.record("pond") == record
+
+
+def test_an_imputed_value_scores_no_forecast():
+    rig, do = Rig(), wave(1)
+    do[50:54] = np.nan
+    rig.play(do=do)
+    assert rig.skill("do", STEP).count == len(do) - 1 - 4
+
+
+def test_a_simple_rule_takes_over_from_a_model_that_is_worse():
+    def play(models):
+        rig = Rig(models=models)
+        rig.load(do=do[: 3 * DAY])
+        forecasts = rig.play(do=do[3 * DAY :])
+        return error(forecasts[-DAY:], do[-DAY:], "do", 12), rig.skill("do", 3 * HOUR).method
+
+    do = wave(5)
+    wrong = {n: -a if n.endswith("weights") else a for n, a in trained()["forecast-do"].items()}
+    (misled, method), (by_rules, _) = play({"forecast-do": wrong}), play({})
+    assert method != "network"
+    assert misled < 1.02 * by_rules
+
+
+@pytest.mark.parametrize("damage", [np.array([]), np.array("text"), np.full(5, np.nan)])
+@pytest.mark.parametrize("part", ["0_shape", "0_weights", "typical_day"])
+def test_a_damaged_model_leaves_forecasts_to_the_rules(part, damage, caplog):
+    models = {"forecast-do": trained()["forecast-do"] | {part: damage}}
+    hurt, plain = (Rig(models=each).play(do=wave(0.1))[-1] for each in (models, {}))
+    assert (hurt.bands["do"] == plain.bands["do"]).all()
+    assert caplog.text.count("Simple rules forecast do") == 1
+
+
+def test_the_daemon_imports_nothing_heavy():
+    code = "import sys, gateway.daemon.daemon, gateway.pipeline.forecast; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"scipy", "pandas", "matplotlib", "sklearn"} & set(loaded)

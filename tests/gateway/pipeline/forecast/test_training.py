@@ -1,0 +1,119 @@
+"""Which models training accepts, and what it may learn from."""
+
+import numpy as np
+import pytest
+
+from forecaster.ahead.ensemble import Ensemble
+from forecaster.names import METHOD_NAMES
+from gateway.config.forecast import Forecasting
+from gateway.errors import InputError
+from gateway.pipeline.forecast import train
+from gateway.pipeline.forecast.lessons import Course
+from gateway.times import HOUR
+from gateway.times import STEPS_A_DAY as DAY
+from tests.gateway.pipeline.forecast.rig import Rig, config_of, error, history, pond, trained, wave
+
+CONFIG = config_of("pond")
+
+
+def same(one, other):
+    return all(np.array_equal(one[name], other[name]) for name in one)
+
+
+def with_weights(model, change):
+    return {name: change(a) if name.endswith("weights") else a for name, a in model.items()}
+
+
+def test_networks_learn_a_tide_that_no_simple_rule_follows():
+    def error_at_3_hours(train_first):
+        rig = Rig()
+        rig.load(depth=depth[: 10 * DAY])
+        if train_first:
+            rig.train()
+        forecasts = rig.play(depth=depth[10 * DAY :])
+        return error(forecasts, depth[10 * DAY :], "depth", 12), rig.skill("depth", 3 * HOUR).method
+
+    depth = wave(11, mean=2, swing=0.5, noise=0.01, period=37)
+    (learnt, method), (by_rules, _) = error_at_3_hours(True), error_at_3_hours(False)
+    assert method == "network"
+    assert learnt < by_rules / 3
+
+
+@pytest.mark.parametrize("do", [[], wave(1.5), np.full(5 * DAY, np.nan)])
+def test_too_little_history_trains_nothing(do):
+    assert train([history("pond", do=do)], {}, CONFIG) == {}
+
+
+def test_the_same_history_gives_the_same_model():
+    one, other = (train([history("pond", do=wave(8))], {}, CONFIG) for _ in range(2))
+    assert same(one["forecast-do"], other["forecast-do"])
+
+
+@pytest.mark.parametrize("spoil", [np.negative, lambda weights: weights * np.nan])
+@pytest.mark.parametrize("serving", [False, True])
+def test_a_worse_or_diverged_model_is_refused(monkeypatch, spoil, serving):
+    def fit(*arguments, **options):
+        ensemble = honest(*arguments, **options)
+        for network in ensemble.networks:
+            network.weights[:] = spoil(network.weights)
+        return ensemble
+
+    current, honest = trained() if serving else {}, Ensemble.fit
+    monkeypatch.setattr(Ensemble, "fit", fit)
+    assert train([history("pond", **pond(9))], current, CONFIG) == {}
+
+
+def test_a_model_gone_astray_is_replaced():
+    astray = {"forecast-do": with_weights(trained()["forecast-do"], lambda weights: -3 * weights)}
+    do = wave(10)
+    rig = Rig(models=astray)
+    rig.load(do=do[: 9 * DAY])
+    assert "forecast-do" in rig.train()
+    assert error(rig.play(do=do[9 * DAY :]), do[9 * DAY :], "do", 12) < 0.3
+
+
+def test_no_imputed_value_is_a_target_and_no_lesson_sees_the_test_day():
+    past = history("pond", do=wave(6))
+    past.values[0, -300:-280], past.measured[0, -300:-280] = 40.0, False
+    past.values[0, -DAY:] = 45.0
+    end = past.values.shape[1]
+    lessons = Course([past], "do").lessons(0, end - DAY, 10_000, np.random.default_rng(0))
+    assert len(lessons.outcome) > 3 * DAY
+    assert np.nanmax(np.abs(lessons.outcome)) < 8
+
+
+def test_true_lows_are_kept_as_targets():
+    do = np.full(5 * DAY, 6.0)
+    do[3 * DAY : 3 * DAY + 8] = 0.0
+    past = history("pond", do=do)
+    lessons = Course([past], "do").lessons(0, past.values.shape[1], 999, np.random.default_rng(0))
+    assert np.nanmin(lessons.outcome) == -6
+
+
+def test_the_config_chooses_the_method_by_quantity():
+    def models(**settings):
+        config = config_of("pond", forecast=Forecasting(**settings))
+        return train([history("pond", **pond(9))], {}, config)
+
+    plain, chosen = models(), models(methods={"do": "PSO-BP", "ph": "rules"})
+    assert set(plain) - set(chosen) == {"forecast-ph"}
+    assert same(chosen["forecast-water_temp"], plain["forecast-water_temp"])
+    assert not same(chosen["forecast-do"], plain["forecast-do"])
+
+
+@pytest.mark.parametrize("method", METHOD_NAMES)
+def test_every_method_gives_a_model_that_passes(method):
+    config = config_of("pond", forecast=Forecasting(method=method))
+    tide = history("pond", depth=wave(8, period=37))
+    assert list(train([tide], {}, config)) == ["forecast-depth"]
+
+
+def test_rules_only_sets_aside_a_model_that_was_already_trained():
+    config = config_of("pond", forecast=Forecasting(method="rules"))
+    ruled, plain = (rig.play(do=wave(0.1))[-1] for rig in (Rig(config, models=trained()), Rig()))
+    assert (ruled.bands["do"] == plain.bands["do"]).all()
+
+
+def test_an_unknown_method_is_refused_with_the_choices():
+    with pytest.raises(InputError, match=r"'lstm': choose from bp, pso-bp.* or rules"):
+        Forecasting(methods={"do": "lstm"})
