@@ -156,7 +156,8 @@ class Scan:
             return
         # A logger that restarts writes its name and serial number again.
         is_banner = date[:1].isalpha() and 2 * sum(map(bool, row)) < len(block.headings)
-        if re.search(r"\d", time) and not (is_banner or shape_of(time).date):
+        is_day_number = block.timing.counted and block.timing.clock and time == date
+        if re.search(r"\d", time) and not (is_banner or is_day_number or shape_of(time).date):
             raise unreadable_time(number, time)
         self._skip("rows with no time", f"row {number}")
 

@@ -121,6 +121,12 @@ LAYOUTS = {
         DATE,TIME,Temp_deg_C,HDO_mg/l,pH_mV,Batt_V,Cable_V
         05/21/24,06:15:00,30,6.125,-50,5,12
         """,
+    "day numbers, and a row with no time": """
+        Date,Time,Temp °C,DO mg/L
+        45433,06:00,25,7.5
+        45433,NA,26,7
+        45433,06:15,30,6.125
+        """,
     "power cut": "time,water_temp,do\n2024-05-21 06:00,25,7.5\n\0\0\0"
     "2024-05-21 06:15,30,6.125\n2024-05-2\x1a",
 }
