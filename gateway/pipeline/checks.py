@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from gateway.quantities import Quantities
 
 # Loggers write these for "no value". Most fall outside every range, but not conductivity's.
-_SENTINELS = frozenset({9999.0, 32767.0, 32768.0, 65535.0, 99999.0})
+_SENTINELS = frozenset({6999.0, 7999.0, 9999.0, 32767.0, 32768.0, 65535.0, 99999.0})
 _TEMPERATURES = ("water_temp", "soil_temp")
 # From this near freezing, exactly 0 °C is weather rather than a jump.
 _NEAR_FREEZING = 1.5
@@ -41,6 +41,8 @@ class Checks:
         for name, value in values.items():
             floor, low, high = self._ranges[name]
             false_zero = value == 0 and (zeros_are_false or name in jumped)
-            if floor <= value <= high and not false_zero and value not in _SENTINELS:
+            # Brackish water drifts through these numbers; a sentinel is jumped to.
+            sentinel = value in _SENTINELS and abs(previous.get(name, 0) - value) > value / 50
+            if floor <= value <= high and not false_zero and not sentinel:
                 passed[name] = max(value, low)
         return passed

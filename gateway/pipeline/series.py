@@ -4,7 +4,6 @@ A sample is a function of the windows and the models alone. A late window takes 
 before it and runs them forward again, so the order of arrival leaves no trace.
 """
 
-import math
 from collections.abc import Iterable, Mapping
 from itertools import groupby, pairwise
 from operator import attrgetter
@@ -13,7 +12,8 @@ from gateway.alarms.limits import low_do_warning
 from gateway.config import Config, Station
 from gateway.pipeline.chemistry import Water
 from gateway.pipeline.repair.faults import REACH, Inspector
-from gateway.pipeline.repair.imputer import FILLED_STEPS, Filled, Imputer
+from gateway.pipeline.repair.imputer import Imputer
+from gateway.pipeline.repair.showing import EXPECTED_FOR, Presenter
 from gateway.pipeline.repair.track import (
     ABSENT,
     QUESTIONED,
@@ -22,8 +22,8 @@ from gateway.pipeline.repair.track import (
     Track,
     best_values,
 )
-from gateway.records import Flag, History, Models, Sample, Summary
-from gateway.times import DAY, HOUR, STEP, STEPS_A_DAY
+from gateway.records import History, Models, Sample, Summary
+from gateway.times import DAY, HOUR, STEP
 
 #: How far back a series keeps its samples, and how much of that a revision needs behind it.
 MEMORY_S = 8 * DAY + 6 * HOUR
@@ -31,12 +31,10 @@ CONTEXT_S = 7 * DAY + 12 * HOUR
 
 _MEMORY = MEMORY_S // STEP
 _REVISABLE = (MEMORY_S - CONTEXT_S) // STEP
-# A quantity not heard of for this long gets no more `missing` samples.
-_EXPECTED_FOR = 7 * STEPS_A_DAY
 _FORGET_EVERY = 16
 _ALWAYS_LOW_MG_L = 3.0
 _UNJUDGED = bytes.maketrans(bytes([QUESTIONED, REJECTED]), bytes([TRUSTED, TRUSTED]))
-_BY_TIME, _BY_QUANTITY = attrgetter("time"), attrgetter("quantity")
+_BY_QUANTITY = attrgetter("quantity")
 
 Windows = Mapping[int, Mapping[str, Summary]]
 
@@ -48,10 +46,11 @@ class Series:
         self.until: int | None = None
         self._config = config
         settings = config.stations.get(station) or Station()
-        self._water = Water(settings.salinity, config.altitude_m)
+        water = Water(settings.salinity, config.altitude_m)
         low_do = max(low_do_warning(settings), _ALWAYS_LOW_MG_L)
-        self._inspector = Inspector(self._water, low_do)
+        self._inspector = Inspector(water, low_do)
         self._imputer = Imputer(low_do)
+        self._presenter = Presenter(water, self._imputer if config.repair.enabled else None)
         self._tracks: dict[str, Track] = {}
         self._first = self._steps = self._forgot_at = 0
         self._resume(list(stored))
@@ -107,7 +106,9 @@ class Series:
         if windows:
             self._imputer.forget()
         start = self._inspect(start) if start == closed else self._inspect_again(start)
-        samples = self._show(start, models)
+        if "do" in self._tracks and "water_temp" in self._tracks:
+            self._track("do_sat")
+        samples = self._presenter.show(self._tracks, range(start, self._steps), models)
         if self._steps >= self._forgot_at + _FORGET_EVERY:
             self._forget()
         return samples
@@ -152,65 +153,6 @@ class Series:
         )
         return min(changed, default=late)
 
-    def _show(self, start: int, models: Models) -> list[Sample]:
-        """The samples that differ from those given out, once steps from `start` on have changed."""
-        samples = []
-        steps = range(start, self._steps)
-        for name, track in self._tracks.items():
-            if name != "do_sat":
-                filled = self._fill(track, start, models)
-                for step in {*filled, *steps} if filled else steps:
-                    if sample := _show_step(track, step, filled):
-                        samples.append(sample)
-        if "do_sat" in self._tracks or ("do" in self._tracks and "water_temp" in self._tracks):
-            samples += self._show_saturation(start, samples, models)
-        return sorted(samples, key=_BY_TIME)
-
-    def _fill(self, track: Track, start: int, models: Models) -> Filled:
-        if max(track.verdicts[max(start - 1, 0) :]) < REJECTED or not self._config.repair.enabled:
-            return {}
-        return self._imputer.fill(self._tracks, track, start, models)
-
-    def _show_saturation(self, start: int, others: list[Sample], models: Models) -> list[Sample]:
-        """Saturation is computed wherever a probe's own, or the repair of that, does not reach."""
-        track = self._track("do_sat")
-        filled = self._fill(track, start, models)
-        revised = {(sample.time - self._first) // STEP for sample in others}
-        samples = []
-        for step in revised.union(filled, range(start, self._steps)):
-            if step in filled or track.verdicts[step] != ABSENT:
-                sample = (
-                    _show_step(track, step, filled) if step in filled or step >= start else None
-                )
-            elif step < start and self._was_filled(track, step):
-                continue
-            elif derived := self._saturation(step):
-                sample = track.show_estimate(step, *derived)
-            else:
-                sample = _show_step(track, step, filled)
-            if sample:
-                samples.append(sample)
-        return samples
-
-    def _was_filled(self, track: Track, step: int) -> bool:
-        return self._config.repair.enabled and track.has_usable(step - FILLED_STEPS, step)
-
-    def _saturation(self, step: int) -> tuple[float, bool, Flag | None] | None:
-        """The percentage, whether it is provisional, and its flag unless an input is imputed."""
-        do, temp, salt = map(self._tracks.get, ("do", "water_temp", "salinity"))
-        if not (do and temp):
-            return None
-        full = self._water.saturation(temp.value(step), salt.usable(step) if salt else math.nan)
-        percent = 100 * do.value(step) / full
-        if math.isnan(percent):
-            return None
-        percent = round(percent, 2)
-        if do.verdicts[step] < REJECTED and temp.verdicts[step] < REJECTED:
-            return percent, False, Flag.NOT_EVALUATED
-        if do.is_imputed(step) or temp.is_imputed(step):
-            return percent, do.is_provisional(step) or temp.is_provisional(step), None
-        return percent, False, Flag.FAIL
-
     def history(self, steps: int) -> History:
         """The newest steps. Those from before the series began are NaN."""
         values, measured = best_values(list(self._tracks.values()), steps)
@@ -222,7 +164,7 @@ class Series:
         return {
             name: track.believed[step]
             for name, track in self._tracks.items()
-            if (step := track.believed_step_before(stop, _EXPECTED_FOR)) is not None
+            if (step := track.believed_step_before(stop, EXPECTED_FOR)) is not None
         }
 
     @property
@@ -243,9 +185,3 @@ class Series:
     def doubts(self) -> dict[str, str]:
         """Quantities whose newest sample looks frozen or out of the water, with the reason."""
         return self._inspector.doubts(self._tracks)
-
-
-def _show_step(track: Track, step: int, filled: Filled) -> Sample | None:
-    if step in filled:
-        return track.show_estimate(step, *filled[step])
-    return track.show_unrepaired(step, _EXPECTED_FOR)

@@ -1,7 +1,8 @@
 """The checks against technicians' labels: python -m tests.benchmarks.repair_labels FILE...
 
 Files with `<quantity>_label` columns (1 flagged, 0 not) give precision and recall. Files with NERRS
-codes in `do_flag` show what becomes of real hypoxia and of probes out of the water.
+codes in `do_flag` show what becomes of real hypoxia and of probes out of the water. Files with
+`soil_moisture` show what becomes of rain and irrigation.
 """
 
 import sys
@@ -19,11 +20,10 @@ FLAT_HOURS = (2, 6, 12)
 def samples_of(table):
     windows = windows_of(table)
     samples = Series("site", farm(["site"])).update(windows, max(windows), {})
-    rows = [
-        (s.quantity, s.time, s.flag in (Flag.SUSPECT, Flag.FAIL), s.origin != Origin.MEASURED)
-        for s in samples
-    ]
-    frame = pd.DataFrame(rows, columns=["quantity", "time", "flagged", "replaced"])
+    rows = [(s.quantity, s.time, s.measured, s.flag, s.origin) for s in samples]
+    frame = pd.DataFrame(rows, columns=["quantity", "time", "measured", "flag", "origin"])
+    frame["flagged"] = frame.flag.isin([Flag.SUSPECT, Flag.FAIL])
+    frame["replaced"] = frame.origin != Origin.MEASURED
     return frame.set_index(["quantity", "time"]).sort_index()
 
 
@@ -36,7 +36,11 @@ def labelled_rows(table, samples):
                 verdicts[f"ioos_qc, flat for {hours} h"] = doubts[rows.index]
         for method, flagged in verdicts.items():
             label = rows[f"{name}_label"] == 1
-            yield name, method, label.sum(), flagged.sum(), (label & flagged).sum()
+            # Oxygen at exactly 0 is believed on purpose: in a pond it is anoxia.
+            nonzero = (rows[name] != 0) | (name != "do")
+            for group, chosen in {name: True, "all": True, "all but DO at 0": nonzero}.items():
+                hits = label & chosen, flagged & chosen, label & flagged & chosen
+                yield group, method, *(hit.sum() for hit in hits)
 
 
 def coded_rows(table, samples):
@@ -52,6 +56,13 @@ def coded_rows(table, samples):
         yield code, rows.sum(), do.flagged[rows].sum(), do.replaced[rows].sum(), theirs
 
 
+def wettings(table, samples):
+    """Rises of over a point and how many are flagged, then the same for all samples."""
+    moisture = samples.loc["soil_moisture"].dropna(subset="measured")
+    flagged = moisture.flagged[moisture.measured.diff() > 1]
+    return len(flagged), flagged.sum(), samples.measured.count(), samples.flagged.sum()
+
+
 def main(paths):
     labelled, coded = [], []
     for path in paths:
@@ -59,13 +70,14 @@ def main(paths):
         table = table[~table.index.duplicated()].sort_index()
         if "do_label" in table:
             labelled += labelled_rows(table, samples_of(table))
+        elif "soil_moisture" in table:
+            counts = wettings(table, samples_of(table))
+            print(path, "{} wettings, {} flagged; {} samples, {} flagged".format(*counts))
         else:
             coded += coded_rows(table, samples_of(table))
     if labelled:
         rows = pd.DataFrame(labelled, columns=["quantity", "method", "labelled", "flagged", "both"])
-        totals = (
-            pd.concat([rows, rows.assign(quantity="all")]).groupby(["quantity", "method"]).sum()
-        )
+        totals = rows.groupby(["quantity", "method"]).sum()
         totals["precision"] = totals.both / totals.flagged
         totals["recall"] = totals.both / totals.labelled
         print(totals.round(3).to_string())

@@ -24,6 +24,17 @@ def at_once(windows):
     return Series("pond", CONFIG).update(windows, max(windows), {})
 
 
+def held_bytes(days):
+    windows = windows_of(pond(days))
+    tracemalloc.start()
+    series = step_by_step(windows)
+    held = tracemalloc.get_traced_memory()[0]
+    del series
+    held -= tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    return held
+
+
 def main():
     month = windows_of(pond(30))
     print(f"A good window: {1e6 * cpu_s(lambda: step_by_step(month)) / len(month):.0f} µs")
@@ -33,11 +44,8 @@ def main():
     stored = [sample for sample in at_once(month) if sample.time > max(month) - MEMORY_S]
     each_s = cpu_s(lambda: [Series("pond", CONFIG, stored) for _ in range(50)]) / 50
     print(f"Resuming from {len(stored)} samples: {1e3 * each_s:.1f} ms")
-    tracemalloc.start()
-    series = step_by_step(windows_of(pond(10)))
-    held = tracemalloc.get_traced_memory()[0]
-    del series
-    print(f"1,000 stations: {1000 * (held - tracemalloc.get_traced_memory()[0]) / 2**20:.0f} MiB")
+    for days in (10, 365):
+        print(f"1,000 stations after {days} days: {1000 * held_bytes(days) / 2**20:.0f} MiB")
 
 
 if __name__ == "__main__":

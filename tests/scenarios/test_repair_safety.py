@@ -124,3 +124,18 @@ def test_one_spike_is_repaired_and_kept_while_a_lasting_fall_still_alarms(tmp_pa
     assert sample.value == pytest.approx(truth, abs=0.4)
     assert replay.times("low_do") == [NIGHT + 15]
     assert set(replay.do.drop(spike).origin) == {"measured"}
+
+
+def test_days_of_a_fouled_probe_do_not_teach_repair_to_fill_a_low_with_good_water(tmp_path):
+    columns, cleaned = pond(5), 4 * DAY
+    truth = columns["do"].copy()
+    columns["do"][:cleaned] += np.linspace(0, 4, cleaned)
+    low, gap = slice(cleaned + 60, None), slice(cleaned + 70, cleaned + 86)
+    columns["do"][low] = 1 + truth[low] / 10
+    columns["do"][gap] = np.nan
+    minutes = np.arange(5 * DAY) * 15
+    replay = Replay(tmp_path, pd.DataFrame(columns, minutes))
+    assert replay.times("low_do") == [minutes[low][0]]
+    assert replay.times("low_do", "cleared") == []
+    assert list(replay.do.index[replay.do.origin == "imputed"]) == list(minutes[gap])
+    assert replay.do.value[minutes[low]].max() < 3

@@ -15,40 +15,45 @@ _LONGEST = 2 * STEPS_A_DAY
 _DRY_US_CM = 20.0
 _WET_US_CM = 100.0
 _TEMPERATURE_STEP = 1.5
+_LEAST_IN_AIR_MG_L = 5.0
 _UNDER_WATER = tuple(name for name in QUANTITIES if name != "depth" and "soil" not in name)
 _NAN = math.nan
 
 
-def find_air(tracks: Tracks, step: int, water: Water) -> list[Finding | None]:
+def find_air(tracks: Tracks, step: int, water: Water, low_do: float) -> list[Finding | None]:
     """What each sign makes of a spell in air that has lasted until `step`."""
-    return [_by_conductance(tracks, step, water), _by_oxygen(tracks, step, water)]
+    # Low oxygen is believed, whatever the other signs say.
+    is_low = _read(tracks, "do", step) < max(low_do, _LEAST_IN_AIR_MG_L)
+    by_oxygen = None if is_low else _by_oxygen(tracks, step, water)
+    return [_by_conductance(tracks, step, water, is_low), by_oxygen]
 
 
-def _by_conductance(tracks: Tracks, step: int, water: Water) -> Finding | None:
+def _by_conductance(tracks: Tracks, step: int, water: Water, is_low: bool) -> Finding | None:
     cell = tracks.get("spcond")
     if not (cell and cell.believed[step] < _DRY_US_CM):
         return None
-    # A cell that has always read nothing is not connected.
+    reason = "out of the water: conductance fell to nothing"
+    cell_alone = Finding(("spcond", "salinity"), range(step, step + 1), REJECTED, reason)
     earlier = range(step - 1, max(step - _LONGEST, -1), -1)
     wet = next((at for at in earlier if cell.believed[at] > _WET_US_CM), None)
     if wet is None:
-        return None
+        # After days it may be the cell that is dead. One that was never wet is not connected.
+        previous = cell.believed_step_before(step, _LONGEST)
+        return cell_alone if previous is not None and cell.verdicts[previous] == REJECTED else None
     percent, temp = _percent(tracks, wet, water), _read(tracks, "water_temp", wet)
     disturbed = any(
         abs(_percent(tracks, at, water) - percent) > 10
         or abs(_read(tracks, "water_temp", at) - temp) > _TEMPERATURE_STEP / 2
         for at in range(wet + 1, min(wet + _NEIGHBOURHOOD, step) + 1)
     )
-    still_water = abs(_percent(tracks, step, water) - 100) > 25 or _read(tracks, "do", step) < 5
-    names = _UNDER_WATER if disturbed and not still_water else ("spcond", "salinity")
-    reason = "out of the water: conductance fell to nothing"
-    return Finding(names, range(step, step + 1), REJECTED, reason)
+    still_water = abs(_percent(tracks, step, water) - 100) > 25 or is_low
+    return cell_alone._replace(names=_UNDER_WATER) if disturbed and not still_water else cell_alone
 
 
 def _by_oxygen(tracks: Tracks, step: int, water: Water) -> Finding | None:
     """Oxygen leapt to saturation and has stayed there."""
     do = tracks.get("do")
-    if not do or do.verdicts[step] == ABSENT or not do.believed[step] > 5:
+    if not do or do.verdicts[step] == ABSENT:
         return None
     previous = do.believed_step_before(step, _NEIGHBOURHOOD)
     if previous is None or _read(tracks, "spcond", step) > _WET_US_CM:

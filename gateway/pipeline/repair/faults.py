@@ -21,7 +21,7 @@ class Inspector:
 
     def inspect(self, tracks: Tracks, step: int) -> int:
         """Pass the verdicts that `step` leads to, and return the first step they bear on."""
-        findings = find_air(tracks, step, self._water)
+        findings = find_air(tracks, step, self._water, self._low_do)
         for track in tracks.values():
             if track.verdicts[step] != ABSENT:
                 findings.append(find_spike(tracks, track, step, self._low_do))
@@ -38,7 +38,7 @@ class Inspector:
             if step is None or track.verdicts[step] == TRUSTED:
                 continue
             frozen = find_frozen(tracks, track, step, self._low_do)
-            for finding in [frozen, *find_air(tracks, step, self._water)]:
+            for finding in [frozen, *find_air(tracks, step, self._water, self._low_do)]:
                 if finding and name in finding.names:
                     reasons[name] = finding.reason
         return reasons

@@ -20,6 +20,11 @@ def test_a_sentinel_inside_the_range_is_dropped():
     assert believable({"spcond": 65535.0}, {}) == {}
 
 
+def test_a_number_that_the_water_drifts_through_is_no_sentinel():
+    assert believable({"spcond": 7999.0}, {"spcond": 8003.0}) == {"spcond": 7999.0}
+    assert believable({"spcond": 7999.0}, {"spcond": 430.0}) == {}
+
+
 def test_zero_oxygen_is_believed_while_the_temperature_reads_on():
     assert believable({"do": 0.0, "water_temp": 27.0, "ph": 0.0}, WARM) == {"do": 0.0, **WARM}
 

@@ -1,4 +1,5 @@
 import math
+import pickle
 import random
 
 import numpy as np
@@ -92,6 +93,16 @@ def test_service_is_a_gap_that_keeps_its_flag_and_its_raw_value():
     assert (sample.origin, sample.flag, sample.measured) == (Origin.IMPUTED, Flag.SUSPECT, 7.6)
     assert sample.value == pytest.approx(columns["do"][120], abs=0.4)
     assert not run.series.history(2 * DAY).measured[0, 120]
+
+
+def test_what_a_series_holds_does_not_grow_with_time():
+    def held(days):
+        columns = pond(days)
+        columns["do"][50::DAY] += 7
+        columns["ph"][70::DAY] = NAN
+        return len(pickle.dumps(Run(columns).series))
+
+    assert held(30) == pytest.approx(held(10), rel=0.02)
 
 
 def test_years_of_silence_cost_no_more_than_days():

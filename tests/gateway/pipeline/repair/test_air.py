@@ -1,5 +1,6 @@
 import numpy as np
 
+from gateway.config import Config, Station
 from gateway.pipeline.chemistry import oxygen_saturation
 from gateway.pipeline.series import Series
 from gateway.records import Flag, Origin
@@ -48,12 +49,21 @@ def test_conductance_tells_whether_it_is_air():
 
 
 def test_a_dead_conductance_cell_does_not_condemn_the_other_sensors():
-    columns = pond(3) | {"spcond": np.full(3 * DAY, 800.0)}
+    columns = pond(5) | {"spcond": np.full(5 * DAY, 800.0)}
     columns["spcond"][2 * DAY :] = 0
     run = Run(columns)
-    assert run.flagged("spcond") == list(range(2 * DAY, 3 * DAY))
+    assert run.flagged("spcond") == list(range(2 * DAY, 5 * DAY))
     assert run.flagged("do") == []
     assert set(run.series.doubts()) == {"spcond"}
+
+
+def test_oxygen_that_is_low_for_the_species_is_never_put_down_to_air():
+    columns = lifted(cooler=4) | {"spcond": np.full(240, 800.0)}
+    columns["spcond"][LIFTED] = 0
+    columns["do"] = (columns["do"] * 0.67).round(2)
+    for species, flagged in [("carp", list(LIFTED)), ("trout", [])]:
+        config = Config(site="f", altitude_m=3000, stations={"pond": Station(species=species)})
+        assert Run(columns, config).flagged("do") == flagged
 
 
 def test_a_cell_that_was_never_wet_is_just_not_connected():
