@@ -51,6 +51,15 @@ table = pd.DataFrame({{
 }})
 """,
     ),
+    "logger, quoted times, 25 columns": (
+        '"TIMESTAMP","Temp °C","pH","DO mg/L","SpCond µS/cm"' + ',"Spare"' * 20,
+        lambda time, values: f'"{time}",{values}' + ",3201.7" * 20,
+        f"""
+table = pd.read_csv(sys.argv[1], usecols=range(5))
+table.columns = ["time", "water_temp", "ph", "do", "spcond"]
+table["time"] = pd.to_datetime(table["time"], format="ISO8601").dt.tz_localize("{ZONE}")
+""",
+    ),
     "semicolons, decimal commas": (
         "Datum;Temperatur (°C);pH;Sauerstoff (mg/l);Leitfähigkeit (µS/cm)",
         lambda time, values: (

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -42,7 +42,7 @@ _NERRS_UNITS = {
 }
 
 
-class Column(Struct, frozen=True):
+class Column(Struct, frozen=True, dict=True):
     place: int
     quantity: Quantity
     #: None if nothing states it.
@@ -52,7 +52,7 @@ class Column(Struct, frozen=True):
     #: Headed with our own name for the quantity, which implies our unit.
     tidy: bool = False
 
-    @property
+    @cached_property
     def conversion(self) -> Conversion:
         return conversion(self.quantity, self.unit or self.quantity.unit)
 

@@ -1,6 +1,6 @@
 """What `pondwatch export` wrote: each quantity has further columns that say where it came from."""
 
-from collections.abc import Sequence
+from functools import lru_cache
 
 from gateway.quantities import spelling_key
 from gateway.records import Origin
@@ -8,7 +8,8 @@ from gateway.sinks.spreadsheet import DETAILS
 from gateway.sources.files.grid import Grid
 
 
-def detail_places(headings: Sequence[str], quantity: str) -> dict[str, int]:
+@lru_cache(maxsize=256)
+def detail_places(headings: tuple[str, ...], quantity: str) -> dict[str, int]:
     """The quantity's further columns by their endings. Other files have none."""
     places = {spelling_key(heading): at for at, heading in enumerate(headings)}
     found = {end: places[key] for end in DETAILS if (key := spelling_key(quantity + end)) in places}

@@ -17,7 +17,7 @@ from gateway.sources.files.grid import EvenGrid, Grid, Row, Sheet, check_width
 
 MAX_LINE_CHARACTERS = 65_536
 
-_CHUNK = 1 << 17
+_CHUNK = 1 << 18
 _SAMPLE_BYTES = 1 << 22
 # A file of digits has too few words to tell more than these apart.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "gb18030", "cp1252")
@@ -112,6 +112,7 @@ def _lines(chunk: str) -> list[str]:
 def _delimited_grids(chunks: Iterator[str], delimiter: str) -> Iterator[Grid]:
     before = 0
     for chunk in chunks:
+        chunk = _without_idle_quotes(chunk, delimiter)
         lines = _lines(chunk)
         grid: Grid
         plain = '"' not in chunk and delimiter != " "
@@ -129,6 +130,17 @@ def _delimited_grids(chunks: Iterator[str], delimiter: str) -> Iterator[Grid]:
             grid = Grid(rows)
         before += len(grid)
         yield grid
+
+
+def _without_idle_quotes(chunk: str, delimiter: str) -> str:
+    """Quotes that only wrap plain cells can go, and the rows then split several times faster."""
+    if '"' not in chunk or delimiter == " ":
+        return chunk
+    pieces = chunk.split('"')
+    quoted = "".join(pieces[1::2])
+    opening = chunk.startswith('"') + chunk.count('\n"') + chunk.count(f'{delimiter}"')
+    is_idle = 2 * opening == len(pieces) - 1 and delimiter not in quoted and "\n" not in quoted
+    return "".join(pieces) if is_idle else chunk
 
 
 def _check_quotes(rows: list[Row], before: int, delimiter: str) -> None:
