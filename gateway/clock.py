@@ -17,18 +17,6 @@ class Clock:
         return time.monotonic() * self.speed
 
 
-class FastClock(Clock):
-    """Runs at `speed`, and shows `start` at the real moment `anchor` (by default, at once)."""
-
-    def __init__(self, start: float, speed: float, anchor: float | None = None) -> None:
-        self.speed = speed
-        self._start = start
-        self._anchor = time.time() if anchor is None else anchor
-
-    def now(self) -> float:
-        return self._start + (time.time() - self._anchor) * self.speed
-
-
 class StepFinder:
     """Notices when the wall clock is set."""
 

@@ -9,11 +9,12 @@ import struct
 import subprocess
 import sys
 import threading
+import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.request import Request, urlopen
 
-from gateway.clock import Clock, FastClock
+from gateway.clock import Clock
 from gateway.config.load import load_config
 from gateway.daemon import Daemon
 from gateway.daemon.service import serve
@@ -27,9 +28,12 @@ PONDWATCH = str(Path(sys.executable).with_name("pondwatch"))
 JUNE = 1780272000
 
 
-class SteerableClock(FastClock):
+class SteerableClock(Clock):
+    """Runs at `speed` from `start`."""
+
     def __init__(self, start=JUNE + 60, speed=20):
-        super().__init__(start, speed)
+        self.speed = speed
+        self._origin = start - time.monotonic() * speed
         self._skipped = self._stepped = 0.0
 
     def skip(self, seconds):
@@ -44,7 +48,7 @@ class SteerableClock(FastClock):
         self._stepped += seconds
 
     def now(self):
-        return super().now() + self._skipped + self._stepped
+        return self._origin + self.elapsed() + self._stepped
 
     def elapsed(self):
         return super().elapsed() + self._skipped

@@ -7,7 +7,6 @@ from contextlib import contextmanager, suppress
 
 import msgspec
 
-from gateway.clock import FastClock
 from gateway.config import Config, Station
 from gateway.config.probes import Probe
 from gateway.sources.modbus.buses import Buses
@@ -17,6 +16,7 @@ from gateway.sources.modbus.frames import sealed
 from gateway.sources.modbus.links import Link
 from gateway.sources.modbus.master import Master
 from sim.devices import VirtualProbe, Wire
+from tests.daemons import SteerableClock
 from tests.services import eventually
 
 SOIL = {"soil_moisture": 31.2, "soil_temp": 21.3, "soil_ec": 420.0, "soil_ph": 6.6}
@@ -69,7 +69,7 @@ def farm(probes, **sections):
 def running(probes, clock=None, broker=None, coils=(), **sections):
     """One probe a station, polled every 30 s of a clock that runs 600 times too fast."""
     intake = Collector()
-    clock = clock or FastClock(1_800_000_000, 600)
+    clock = clock or SteerableClock(1_800_000_000, 600)
     intake.buses = buses = Buses(farm(probes, **sections), clock, intake, broker, coils)
     for worker in buses.workers:
         worker.start()

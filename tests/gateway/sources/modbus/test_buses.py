@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from gateway.clock import Clock, FastClock
+from gateway.clock import Clock
 from gateway.config import Config, Station
 from gateway.config.probes import Coil, Probe
 from gateway.errors import InputError
@@ -13,6 +13,7 @@ from gateway.sources.modbus.buses import Buses, source_of
 from gateway.sources.modbus.driver import Driver
 from gateway.sources.modbus.errors import BusError
 from sim.devices import PtyBus, VirtualRelay
+from tests.daemons import SteerableClock
 from tests.gateway.sources.modbus.rig import (
     CATALOG,
     SOIL,
@@ -237,7 +238,7 @@ def test_probes_with_different_line_settings_share_a_bus():
             "b": soil_at(bus.port, 1, "ysi-odo-rtu"),
             "c": soil_at(bus.port, 2, baud=2400, parity="O", stop_bits=2),
         }
-        with running(probes, FastClock(0, 100)) as got:
+        with running(probes, SteerableClock(0, 100)) as got:
             assert len(got.buses.workers) == 1
             assert got.more("a", 2)[0].values == got.more("c")[0].values == SOIL
             assert got.more("b")[0].values["do"] == 6.1

@@ -5,13 +5,13 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
 
-from gateway.clock import FastClock
 from gateway.config.base import Secret
 from gateway.config.load import load_config
 from gateway.config.probes import Coil, Dtu, Modbus
 from gateway.errors import InputError
 from gateway.sources.modbus import dtu
 from sim.devices import VirtualRelay
+from tests.daemons import SteerableClock
 from tests.gateway.sources.modbus.rig import (
     SOIL,
     Modem,
@@ -160,7 +160,7 @@ def test_a_taken_listening_port_is_reported_and_tried_again():
 
 def test_nothing_listens_unless_a_device_is_behind_a_dtu():
     modbus = Modbus(listen="127.0.0.1:1", dtus={"east": Dtu(registration=Secret("x"))})
-    with running({"a": soil_at("/dev/null")}, FastClock(0, 1), modbus=modbus) as got:
+    with running({"a": soil_at("/dev/null")}, SteerableClock(0, 1), modbus=modbus) as got:
         assert [worker.name for worker in got.buses.workers] == ["bus /dev/null"]
 
 
