@@ -7,7 +7,7 @@ import numpy as np
 from forecaster.ahead.context import PERSISTENCE, PROFILE, Context, rule_changes
 from forecaster.ahead.ensemble import Prediction
 from forecaster.ahead.grain import resolution, snap
-from forecaster.ahead.ledger import NETWORK, Standing
+from forecaster.ahead.ledger import EXPERTS, NETWORK, Standing
 from forecaster.ahead.steps import (
     KNOTS_TO_AHEAD,
     SCORED,
@@ -50,7 +50,7 @@ class Blend(NamedTuple):
 
 
 def blend(evidence: Evidence, standing: Standing) -> Blend:
-    shares = _shares(evidence, standing.trust)
+    shares = _shares(evidence, standing)
     rules = rule_changes(evidence.context.past)
     experts = np.concatenate([rules, evidence.networks.median[:, None]], axis=1)
     experts[:, PERSISTENCE] = evidence.held[:, None]
@@ -67,11 +67,13 @@ def blend(evidence: Evidence, standing: Standing) -> Blend:
     return Blend(band, lowest, medians, shares.argmax(axis=1))
 
 
-def _shares(evidence: Evidence, trust: Array) -> Array:
+def _shares(evidence: Evidence, standing: Standing) -> Array:
     """Rows by experts by scored steps, summing to 1 over the experts."""
-    shares = trust.swapaxes(1, 2).copy()
-    shares[~evidence.knows_day, PROFILE:] = 0
-    shares[~evidence.trained, NETWORK] = 0
+    able = np.ones((len(evidence.held), len(EXPERTS), 1))
+    able[~evidence.knows_day, PROFILE:] = 0
+    able[~evidence.trained, NETWORK] = 0
+    trust = able * standing.trust.swapaxes(1, 2)
+    shares = trust / trust.sum(axis=1, keepdims=True) + able * standing.hedge.swapaxes(1, 2)
     return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
 

@@ -22,6 +22,7 @@ _DEPARTURE_FADE = 0.97
 _TREND_FADE = 0.85
 _LAG_EDGES = (0, 1, 2, 3, 4, 6, 9, 13, 19, 25, 31, 37, 43, 49, 57, 67, 81, 96)
 _PROFILE_STEPS = (0, 2, 4, 8, 12, 16, 24, 32, 40, 48)
+_YESTERDAY_STEPS = (4, 8, 12, 24, 36, 48)
 _INPUT_REACH = 6.0
 
 
@@ -30,6 +31,10 @@ def _mean(newest: int, oldest: int) -> Array:
     weights = np.zeros(WINDOW)
     weights[WINDOW - 1 - oldest : WINDOW - newest] = 1 / (oldest - newest + 1)
     return weights
+
+
+def _yesterday(ahead: int) -> Array:
+    return _mean(DAY - ahead, DAY - ahead)
 
 
 def _profile(ahead: int) -> Array:
@@ -45,7 +50,7 @@ def _rule_weights() -> list[Array]:
         *(np.zeros(WINDOW) for _ in KNOTS),
         *(slope * np.sum(_TREND_FADE ** np.arange(1, ahead + 1)) for ahead in KNOTS),
         *(_profile(ahead) - _DEPARTURE_FADE**ahead * _profile(0) for ahead in KNOTS),
-        *(_mean(DAY - ahead, DAY - ahead) for ahead in KNOTS),
+        *(_yesterday(ahead) for ahead in KNOTS),
     ]
 
 
@@ -72,6 +77,7 @@ def _own_weights() -> list[Array]:
     return [
         *(2.5 * (older - newer) for newer, older in pairwise(lags)),
         *(2 * (later - sooner) for sooner, later in pairwise(coming)),
+        *(0.7 * (_yesterday(ahead) - _yesterday(0)) for ahead in _YESTERDAY_STEPS),
         *(_profile(-back) for back in (4, 8, 16, 28)),
         _mean(0, WINDOW - 1),
     ]

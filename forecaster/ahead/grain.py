@@ -5,7 +5,9 @@ import numpy as np
 from forecaster.ahead.steps import DAY
 from forecaster.network import Array
 
-_FEWEST_REPEATS = DAY // 4
+_FEWEST_REPEATS = DAY // 2
+# On a toss-up, in grains, the reading stays as it is.
+_RELUCTANCE = 0.08
 
 
 def resolution(past: Array) -> Array:
@@ -20,5 +22,6 @@ def resolution(past: Array) -> Array:
 def snap(changes: Array, origin: Array, grain: Array) -> Array:
     """Round each row of a three-dimensional array to whole grains from that row's origin."""
     origin, grain = origin[:, None, None], grain[:, None, None]
-    grains = np.round((changes - origin) / np.where(grain > 0, grain, 1))
-    return np.where(grain > 0, origin + grains * grain, changes)
+    grains = (changes - origin) / np.where(grain > 0, grain, 1)
+    whole = np.round(grains - _RELUCTANCE * np.sign(grains))
+    return np.where(grain > 0, origin + whole * grain, changes)

@@ -26,6 +26,8 @@ _REHEARSAL_COUNTS_AS = 48
 # Misses come in long runs at long horizons, so those bands adapt more slowly.
 _ADAPTION = 0.05 / SCORED**0.4
 _WIDEST = np.log(5.0)
+_HEDGING = 0.006 / SCORED
+_MOST_HEDGE = 0.5
 
 _ACCOUNT = np.dtype(
     [
@@ -36,6 +38,7 @@ _ACCOUNT = np.dtype(
         ("means", "<f4", (len(SCORED), _P90 + 2)),
         # Each expert's error on the past, which stands in for a record until there is one.
         ("rehearsed", "<f4", (len(SCORED), len(EXPERTS))),
+        ("hedge", "<f4", (len(SCORED), len(EXPERTS))),
         ("log_widening", "<f4", (len(SCORED), 2)),
         ("leader", "<i4", len(SCORED)),
     ]
@@ -47,6 +50,8 @@ class Standing(NamedTuple):
 
     #: Each expert's claim to a share of the forecast; not normalised.
     trust: Array
+    #: A further share for an expert that is worse alone, but errs the other way.
+    hedge: Array
     #: The best expert's mean error, and how far that rests on evidence, from 0 to 1.
     error: Array
     sureness: Array
@@ -118,7 +123,10 @@ class Ledger:
         outcome = np.column_stack([np.abs(errors), ~missed.any(axis=1)])
         count = book["count"][at] = book["count"][at] + 1
         means = book["means"][at]
-        book["means"][at] = means + (outcome - means) / np.minimum(count, _MEMORY)[:, None]
+        means += (outcome - means) / np.minimum(count, _MEMORY)[:, None]
+        book["means"][at] = means
+        hedge = book["hedge"][at] + _HEDGING[horizons, None] * _usefulness(errors, means)
+        book["hedge"][at] = hedge.clip(0, _MOST_HEDGE)
         widening = book["log_widening"][at] + _ADAPTION[horizons, None] * (missed - 0.1)
         book["log_widening"][at] = widening.clip(-_WIDEST, _WIDEST)
 
@@ -134,7 +142,9 @@ class Ledger:
         lag = np.minimum(errors / least, 100)
         trust = _PRIOR * lag ** (-_SHARPNESS * sureness[:, :, None])
         widening = np.exp(self._accounts["log_widening"][accounts])
-        return Standing(trust, least[:, :, 0], sureness, widening)
+        return Standing(
+            trust, self._accounts["hedge"][accounts], least[:, :, 0], sureness, widening
+        )
 
     def scores(self, account: int) -> list[Score]:
         book = self._accounts[account]
@@ -146,13 +156,21 @@ class Ledger:
         ]
 
 
+def _usefulness(errors: Array, means: Array) -> Array:
+    """How much more of each expert would have helped, discounted for one that is far off."""
+    issued, usual = errors[:, _P50, None], means[:, _P50, None].astype(float)
+    gain = np.sign(issued) * (issued - errors[:, : len(EXPERTS)])
+    size = np.maximum(means[:, : len(EXPERTS)], usual) + 1e-20
+    return np.asarray((gain * usual / size**2).clip(-3, 3))
+
+
 def _slots(steps: Array) -> Array:
     """Where a forecast for each step is filed, with one ring for each scored horizon."""
     return np.asarray(_RING_STARTS + steps % _RING_SIZES)
 
 
 def _is_sound(account: Array) -> bool:
-    errors = account["means"], account["rehearsed"]
+    errors = account["means"], account["rehearsed"], account["hedge"]
     return bool(
         np.isfinite(account["filed"]).all()
         and all((np.isfinite(sizes) & (sizes >= 0)).all() for sizes in errors)

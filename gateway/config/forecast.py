@@ -19,7 +19,7 @@ class Forecasting(Section, frozen=True, kw_only=True):
     #: By quantity, where it differs from `method`.
     methods: dict[str, str] = field(default_factory=dict)
     #: Warn once low oxygen within three hours is this likely.
-    warn_chance: Annotated[float, Meta(ge=0.05, le=0.95)] = 0.55
+    warn_chance: Annotated[float, Meta(ge=0.05, le=0.95)] = 0.5
 
     def __post_init__(self) -> None:
         for text in (self.method, *self.methods.values()):

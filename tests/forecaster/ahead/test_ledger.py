@@ -84,3 +84,12 @@ def test_a_damaged_account_starts_again(seed, cut_short):
     ledger = Ledger()
     size = len(ledger.save(ledger.open()))
     assert ledger.scores(ledger.open(np.random.default_rng(seed).bytes(size - cut_short))) == []
+
+
+def test_an_expert_that_errs_the_other_way_earns_a_hedge_and_one_that_errs_alike_none(ledger):
+    for step, miss in enumerate(np.random.default_rng(0).normal(size=100), 1):
+        settle(ledger, step, 0.0)
+        file(ledger, step, [-2 * miss, 2 * miss, 0, 0, miss], band=(-9, miss, 9))
+    opposite, alike, *_ = ledger.standing(ONLY).hedge[0, 0]
+    assert opposite > 0.2
+    assert alike == 0
