@@ -26,11 +26,19 @@ def find_spike(tracks: Tracks, track: Track, step: int, low_do: float) -> Findin
     before = None if middle is None else track.believed_step_before(middle, _NEIGHBOURHOOD)
     if middle is None or before is None:
         return None
-    if is_oxygen_below(track, before, low_do) and _is_lone_low(track, step - 2, low_do):
-        before, middle, step = step - 3, step - 2, step - 1
-    elif is_oxygen_below(track, middle, low_do) and track.believed[middle] < track.believed[step]:
+    if (
+        is_oxygen_below(track, before, low_do)
+        and _is_lone_low(track, step - 2, low_do)
+        and (dip := _judge(tracks, track, step - 3, step - 2, step - 1))
+    ):
+        return dip
+    if is_oxygen_below(track, middle, low_do) and track.believed[middle] < track.believed[step]:
         return None
-    if not _leaps(track, before, middle, step) or _is_real(tracks, track, before, middle, step):
+    return _judge(tracks, track, before, middle, step)
+
+
+def _judge(tracks: Tracks, track: Track, before: int, middle: int, after: int) -> Finding | None:
+    if not _leaps(track, before, middle, after) or _is_real(tracks, track, before, middle, after):
         return None
     return Finding((track.quantity.name,), range(middle, middle + 1), REJECTED, "a spike")
 
@@ -60,7 +68,7 @@ def _leaps(track: Track, before: int, middle: int, after: int) -> bool:
     limit, drift = track.quantity.spike, abs(last - first)
     size = _excursion(track, before, middle, after)
     gross = size + drift / 2 > limit and size > drift / 2
-    if not (gross or (size > 3 * drift and (size > limit / 4 or limit == math.inf))):
+    if not (gross or (size > 3 * drift and (size > limit / 8 or limit == math.inf))):
         return False
     past = believed_up_to(track, before, STEPS_A_DAY)
     if len(past) < _FEWEST_SAMPLES:
@@ -73,7 +81,7 @@ def _leaps(track: Track, before: int, middle: int, after: int) -> bool:
         return False
     # A coarse sensor that flickers by a step or two is not spiking.
     grain = max(last_digit(track, before), moves[moves > 0].min() if usual else abs(first) / 20)
-    return bool(size > 4 * grain and size > np.ptp(past) / 2)
+    return bool(size > 4 * grain and size > np.ptp(past) / 4)
 
 
 def _is_real(tracks: Tracks, track: Track, before: int, middle: int, after: int) -> bool:
@@ -83,14 +91,19 @@ def _is_real(tracks: Tracks, track: Track, before: int, middle: int, after: int)
         rise = soil.believed[middle] - soil.believed[before]
         if rise > 0.5 and soil.believed[after] - soil.believed[before] > rise / 20:
             return True
-    witnesses = (other for key, other in tracks.items() if independent(name, key))
-    return any(_stirred(other, before, middle, after) for other in witnesses)
+    # Two sensors that both leap wildly show a glitch of the device, not an event.
+    is_mild = _excursion(track, before, middle, after) < track.quantity.spike < math.inf
+    return any(
+        _stirred(other, before, middle, after, math.inf if is_mild else other.quantity.spike)
+        for key, other in tracks.items()
+        if independent(name, key)
+    )
 
 
-def _stirred(track: Track, before: int, middle: int, after: int) -> bool:
-    """An excursion well beyond the usual, yet not so wild as to be a glitch of its own."""
+def _stirred(track: Track, before: int, middle: int, after: int, limit: float) -> bool:
+    """An excursion well beyond the usual, and short of the limit."""
     size = _excursion(track, before, middle, after)
-    if math.isnan(track.believed[after]) or not 0 < size < track.quantity.spike:
+    if math.isnan(track.believed[after]) or not 0 < size < limit:
         return False
     moves = np.abs(np.diff(believed_up_to(track, before, STEPS_A_DAY)))
     moved = moves[moves > 0]

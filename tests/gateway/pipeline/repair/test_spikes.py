@@ -8,7 +8,9 @@ from tests.gateway.pipeline.repair.ponds import DAY, NAN, Run, pond, stamp, wind
 NOON = DAY + DAY // 2
 
 
-@pytest.mark.parametrize(("name", "size"), [("do", 5), ("do", -5), ("ph", 0.6), ("water_temp", -3)])
+@pytest.mark.parametrize(
+    ("name", "size"), [("do", 5), ("do", -5), ("ph", 0.6), ("ph", -0.24), ("water_temp", -3)]
+)
 def test_a_spike_is_replaced_once_the_next_sample_shows_it(name, size):
     columns = pond(2)
     truth = columns[name][NOON]
@@ -71,6 +73,13 @@ def test_a_low_is_replaced_only_when_it_stands_quite_alone(values, replaced):
     expected = {NOON + step for step in replaced}
     assert flagged >= expected
     assert flagged & low == expected & low
+
+
+def test_a_low_just_before_a_spike_does_not_shield_it():
+    columns = pond(2)
+    columns["do"] = (columns["do"] - columns["do"][DAY] + 3.3).round(2)
+    columns["do"][DAY - 1 : DAY + 4] = 3.2, 2.9, 12, 3.1, 3.2
+    assert Run(columns).flagged("do") == [DAY + 1]
 
 
 def test_a_low_that_several_readings_agree_on_stays():
