@@ -1,7 +1,8 @@
 """The training loss of a whole population of networks, in batched float32 products.
 
-Two things make it quick: the work goes block by block through a buffer that stays in the cache,
-and a member is dropped as soon as its loss so far lies well above the score that it has to beat.
+Three things make it quick: the work goes block by block through a buffer that stays in the cache;
+units are worked out from exp, which takes about half the time of tanh with AVX2; and a member is
+dropped as soon as its loss so far lies well above the score that it has to beat.
 """
 
 import numpy as np
@@ -10,7 +11,7 @@ from forecaster.losses import Examples
 from forecaster.network import Array, Layers, Shape
 
 _BLOCK = 65_536  # hidden values worked on at once
-_MARGIN = 4  # on n rows, a mean loss may stray this share, over √n, from that on all of them
+_MARGIN = 8  # on n rows, a mean loss may stray this share, over √n, from that on all of them
 
 
 class Fitness:
@@ -21,7 +22,9 @@ class Fitness:
         self._reach = np.asarray(reach, np.float32)
         self._loss = examples.loss
         # Mixed rows make each block a fair sample, so a poor member shows early.
-        examples = examples.take(np.random.default_rng(0).permutation(len(examples)))
+        # They are laid out twice, so that a block may run past the last row.
+        self._rows = len(examples)
+        examples = examples.take(np.tile(np.random.default_rng(0).permutation(self._rows), 2))
         self._x = np.vstack([examples.x.T, np.ones(len(examples))]).astype(np.float32, order="C")
         self._y = examples.y.T.astype(np.float32, order="C")
         self._weights = None if examples.weights is None else examples.weights.astype(np.float32)
@@ -34,30 +37,33 @@ class Fitness:
         layers = self._layers(positions)
         members = np.arange(len(positions))
         sums = np.zeros(len(positions))
-        limits = None if to_beat is None else to_beat * self._y.size
-        done, rows = 0, self._y.shape[1]
+        done, rows = 0, self._rows
+        cells = rows * self.shape.outputs
+        limits = None if to_beat is None else to_beat * cells
         while done < rows and len(members):
-            count = min(rows - done, max(16, _BLOCK // (len(members) * self.shape.hidden)))
-            block = slice(self._row, min(self._row + count, rows))
-            sums += self._cost(layers, block)
-            done, self._row = done + block.stop - block.start, block.stop % rows
+            blocks_left = max(1, round((rows - done) * len(members) * self.shape.hidden / _BLOCK))
+            count = -(-(rows - done) // blocks_left)
+            sums += self._cost(layers, slice(self._row, self._row + count))
+            done, self._row = done + count, (self._row + count) % rows
             share = min(1, (done + _MARGIN * (done * (1 - done / rows)) ** 0.5) / rows)
             if limits is not None and not (alive := sums <= share * limits).all():
                 members, sums, limits = members[alive], sums[alive], limits[alive]
                 layers = Layers(*(part[alive] for part in layers))
         scores = np.full(len(positions), np.inf)
-        scores[members] = sums / self._y.size
+        scores[members] = sums / cells
         return scores
 
     def _layers(self, positions: Array) -> Layers:
-        """The networks, with hidden biases as one more input and tanh as their activation."""
+        """The networks, with hidden biases as one more input and 1 / (1 + exp z) as their units."""
         layers = self.shape.split(np.multiply(positions, self._reach, dtype=np.float32))
         hidden = np.concatenate([layers.hidden, layers.hidden_bias[..., None]], axis=2)
         output, output_bias = layers.output, layers.output_bias
-        if self.shape.activation == "sigmoid":  # which is (1 + tanh(z / 2)) / 2
-            hidden *= 0.5
-            output *= 0.5
+        if self.shape.activation == "tanh":  # which is 1 - 2 / (1 + exp(2z))
+            hidden *= 2
             output_bias += output.sum(axis=2)
+            output *= -2
+        else:
+            hidden *= -1
         return Layers(hidden, layers.hidden_bias, output, output_bias[..., None], layers.bypass)
 
     def _cost(self, layers: Layers, block: slice) -> Array:
@@ -67,7 +73,10 @@ class Fitness:
         if len(self._buffer) < size:
             self._buffer = np.empty(max(size, _BLOCK), np.float32)
         units = np.matmul(hidden, x, out=self._buffer[:size].reshape(len(hidden), -1))
-        np.tanh(units, out=units)
+        with np.errstate(over="ignore"):
+            np.exp(units, out=units)
+        units += 1
+        np.divide(np.float32(1), units, out=units)
         errors = layers.output @ units.reshape(len(layers.output), self.shape.hidden, -1)
         errors += layers.output_bias
         if self.shape.bypass:

@@ -20,7 +20,7 @@ SEARCHES: dict[str, Search | None] = {
     "ga-bp": Search(genetic, 100, 100),
     "ga-lm": Search(structure_genetic, 100, 100),
     "woa-bp": Search(whale, 50, 100),
-    "ga-woa-bp": Search(genetic_whale, 50, 100),
+    "ga-woa-bp": Search(partial(genetic_whale, mutation=0.08), 50, 100),
 }
 
 
