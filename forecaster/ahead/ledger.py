@@ -28,6 +28,7 @@ _ADAPTION = 0.05 / SCORED**0.4
 _WIDEST = np.log(5.0)
 _HEDGING = 0.006 / SCORED
 _MOST_HEDGE = 0.5
+_TRIED_SHARE = 0.05
 
 _ACCOUNT = np.dtype(
     [
@@ -159,7 +160,9 @@ class Ledger:
 def _usefulness(errors: Array, means: Array) -> Array:
     """How much more of each expert would have helped, discounted for one that is far off."""
     issued, usual = errors[:, _P50, None], means[:, _P50, None].astype(float)
-    gain = np.sign(issued) * (issued - errors[:, : len(EXPERTS)])
+    # A whole step and not a slope, since a coarse probe's forecast is often exactly right.
+    tried = issued + _TRIED_SHARE * (errors[:, : len(EXPERTS)] - issued)
+    gain = (np.abs(issued) - np.abs(tried)) / _TRIED_SHARE
     size = np.maximum(means[:, : len(EXPERTS)], usual) + 1e-20
     return np.asarray((gain * usual / size**2).clip(-3, 3))
 

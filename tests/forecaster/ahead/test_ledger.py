@@ -86,6 +86,14 @@ def test_a_damaged_account_starts_again(seed, cut_short):
     assert ledger.scores(ledger.open(np.random.default_rng(seed).bytes(size - cut_short))) == []
 
 
+def test_no_expert_earns_a_hedge_against_forecasts_that_are_mostly_exact(ledger):
+    rng = np.random.default_rng(0)
+    for step in range(1, 400):
+        settle(ledger, step, float(rng.random() < 0.2))
+        file(ledger, step, [0, 1, 1, 1, 0])
+    assert ledger.standing(ONLY).hedge.max() < 0.01
+
+
 def test_an_expert_that_errs_the_other_way_earns_a_hedge_and_one_that_errs_alike_none(ledger):
     for step, miss in enumerate(np.random.default_rng(0).normal(size=100), 1):
         settle(ledger, step, 0.0)
