@@ -23,6 +23,15 @@ MAX_SHEET_CELLS = 10_000_000
 _LAST_CELL = re.compile(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _GRID_ROWS = 2000
+_DAMAGE = (
+    CalamineError,
+    zipfile.BadZipFile,
+    zlib.error,
+    RuntimeError,
+    EOFError,
+    UnicodeError,
+    OSError,
+)
 
 
 def read_sheets(path: Path, wanted: str | None) -> Iterator[Sheet]:
@@ -55,14 +64,10 @@ def _check_size(size: int, limit: int) -> None:
 def _damage_explained() -> Iterator[None]:
     try:
         yield
-    except (
-        CalamineError,
-        zipfile.BadZipFile,
-        zlib.error,
-        RuntimeError,
-        EOFError,
-        UnicodeError,
-    ) as error:
+    except BaseException as error:
+        # calamine panics on some damage, and the class of that exception cannot be imported.
+        if not isinstance(error, _DAMAGE) and type(error).__name__ != "PanicException":
+            raise
         raise InputError(
             f"it cannot be opened as a workbook ({error}); unzip it, or export it as CSV"
         ) from None
@@ -112,10 +117,10 @@ def _sheet_names(workbook: CalamineWorkbook, wanted: str | None) -> list[str]:
 def _grids(workbook: CalamineWorkbook, name: str) -> Iterator[Grid]:
     with _damage_explained():
         sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
-    _check_area(sheet.height, sheet.width)
-    rows = sheet.iter_rows() if sheet.height else iter(())
-    while batch := [list(map(_cell_text, row)) for row in islice(rows, _GRID_ROWS)]:
-        yield Grid(batch)
+        _check_area(sheet.height, sheet.width)
+        rows = sheet.iter_rows() if sheet.height else iter(())
+        while batch := [list(map(_cell_text, row)) for row in islice(rows, _GRID_ROWS)]:
+            yield Grid(batch)
 
 
 def _cell_text(cell: object) -> str:

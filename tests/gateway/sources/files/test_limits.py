@@ -99,6 +99,15 @@ def test_limit_on_the_span_of_a_sheet(write):
         read_table(path)
 
 
+def test_a_workbook_that_breaks_its_parser_is_refused(write):
+    book = openpyxl.Workbook()
+    book.active["A1"] = -1e300
+    book.active["A1"].number_format = "hh:mm"
+    book.save(path := write(""))
+    with pytest.raises(InputError, match="cannot be opened as a workbook"):
+        read_table(path)
+
+
 def test_memory_does_not_grow_with_the_file(write):
     def peak(rows):
         path = write("time,do\n" + "".join(f"{1_700_000_000 + n},5.5\n" for n in range(rows)))
