@@ -30,11 +30,14 @@ class Table(NamedTuple):
 
 
 def read_table(path: Path, options: FileOptions | None = None) -> Table:
-    """Passes over titles, a row of units, empty rows and columns, totals and footnotes."""
+    """Passes over a cover sheet, titles, units, empty rows and columns, totals and footnotes."""
     options = options or FileOptions()
     with errors_naming(path):
-        for sheet in read_sheets(path, options.sheet):
-            if len(rows := _filled_rows(sheet)) > 1:
+        sheets = list(read_sheets(path, options.sheet))
+        for sheet in sheets:
+            rows = _filled_rows(sheet)
+            is_cover = len(sheets) > 1 and all(_filled(row) == 1 for row in rows.values())
+            if len(rows) > 1 and not is_cover:
                 return _table(rows, Numbers(options.decimal, sheet.comma_separated))
         raise InputError("it has no table: that needs a header and a row under it")
 

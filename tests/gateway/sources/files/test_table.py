@@ -1,3 +1,4 @@
+import openpyxl
 import pytest
 
 from gateway.errors import InputError
@@ -71,3 +72,13 @@ def test_the_decimal_mark_can_be_given(write):
 def test_tables_that_would_be_misread_are_refused(write, text, message):
     with pytest.raises(InputError, match=message):
         read_table(write(text))
+
+
+def test_a_cover_sheet_is_passed_over(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["A2"] = "Harvests", "Exported in May"
+    sheet = book.create_sheet()
+    sheet.append(["year", "tonnes"])
+    sheet.append([2024, 212])
+    book.save(path := tmp_path / "harvests.xlsx")
+    assert read_table(path) == (["year", "tonnes"], [[2024, 212]])
