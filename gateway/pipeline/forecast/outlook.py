@@ -22,7 +22,7 @@ from gateway.times import FORECAST_STEPS, HOUR, STEP
 
 #: A forecast expires this long after the last measurement behind it.
 LIFETIME_S = 3 * HOUR
-_STATIONS_A_BATCH = 32
+_STATIONS_A_BATCH = 64
 _PLAIN_STATION = Station()
 
 
