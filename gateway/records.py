@@ -106,6 +106,8 @@ class Risk(Struct, frozen=True):
     warn: bool
     #: What the forecast takes for granted, such as a running aerator.
     assumes: str = ""
+    #: The warning takes the place of one that hours have not borne out.
+    renewed: bool = False
 
 
 class Forecast(Struct, frozen=True):

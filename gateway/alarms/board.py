@@ -185,6 +185,10 @@ class Board:
         """Publish a standing alarm's message again."""
         self._fire(name, Trigger.REVISE, now)
 
+    def lapse(self, name: str, now: float) -> None:
+        """End a standing alarm, so that the next update raises it afresh if it still holds."""
+        self._follow(name, None, now)
+
     def _follow(self, name: str, condition: Condition | None, now: float) -> None:
         entry = self.entries[name]
         if condition:

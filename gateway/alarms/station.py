@@ -130,6 +130,8 @@ class StationWatch:
         self.diagnosis.forewarning.risk = risk
         if not (risk.warn or self.board.standing(LOW_DO_FORECAST)):
             return math.inf
+        if risk.renewed and self.board.standing(LOW_DO_FORECAST):
+            self.board.lapse(LOW_DO_FORECAST, now)
         self.record.warned_until = risk.expires if risk.warn else NEVER
         self._bulletin.unsaved.add(self.name)
         due = self.review(now)

@@ -21,7 +21,7 @@ _SAY_OF_THE_LAST = 0.3
 # A low this recent belongs to the same episode.
 _REST_S = 2 * HOUR
 # A warning is stale once it is this old, and the last low this long ago.
-_STALE_S, _CALM_S = 19 * STEP, 11 * STEP
+_STALE_S, _CALM_S = 5 * HOUR, 3 * HOUR
 
 _PROJECTED_STEPS = 8
 # Shares of a fall: each half hour must have the one, and recent days less than the other.
@@ -61,9 +61,11 @@ def assess(oxygen: Oxygen, limit: float, vigil: Vigil, warn_chance: float) -> Ri
     """Bring `vigil` up to date, and return the risk."""
     threshold = math.log(warn_chance / (1 - warn_chance))
     _advance(vigil, oxygen, _log_odds(oxygen.lowest_soon, limit))
+    now = float(oxygen.past[-1])
+    lapsed = now >= limit and _is_stale(vigil)
+    vigil.warning &= not lapsed
     _decide(vigil, oxygen, limit, threshold)
 
-    now = float(oxygen.past[-1])
     path, (low, likely, high) = oxygen.median, oxygen.lowest
     odds = max(_log_odds(oxygen.lowest, limit), vigil.odds)
     if vigil.projected:
@@ -90,6 +92,7 @@ def assess(oxygen: Oxygen, limit: float, vigil: Vigil, warn_chance: float) -> Ri
         lowest_at,
         vigil.warning,
         "the present fall goes on" if vigil.projected else "",
+        renewed=lapsed and vigil.warning,
     )
 
 
@@ -107,8 +110,6 @@ def _decide(vigil: Vigil, oxygen: Oxygen, limit: float, threshold: float) -> Non
     now = oxygen.past[-1]
     if now < limit:
         vigil.last_low, vigil.projected = oxygen.based_on, False
-    elif _is_stale(vigil):
-        vigil.warning = False
     elif vigil.warning or oxygen.based_on - vigil.last_low > _REST_S:
         reach = _PROJECTED_STEPS * (1.5 if vigil.projected else 1)
         heading_under = bool(now - reach * _fall(oxygen.past) < limit)

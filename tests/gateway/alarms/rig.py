@@ -5,6 +5,8 @@ from collections import defaultdict
 from datetime import UTC, datetime
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from gateway.alarms.messages import AlarmEvent, Notice, Switch
 from gateway.alarms.watch import Watch
 from gateway.config.load import load_config
@@ -88,13 +90,13 @@ class Rig:
         self.tick()
         return answer
 
-    def forecast(self, warn=True, station="pond", lowest=2.1, minutes=60):
+    def forecast(self, warn=True, station="pond", lowest=2.1, minutes=60, renewed=False):
         now = int(self.now)
         band = (lowest - 0.7, lowest, lowest + 0.8)
         crossing = now + 7200 if warn else None
         chance = 0.8 if warn else 0.1
         risk = Risk(now, now + minutes * 60, 3.0, chance, crossing, band, now + 21600, warn)
-        self.watch.expect(station, risk, self.now)
+        self.watch.expect(station, replace(risk, renewed=renewed), self.now)
         self.tick()
 
     def restart(self, text=None, down_minutes=0):

@@ -131,6 +131,19 @@ def test_a_forecast_warns_quietly_and_lapses():
     assert not rig.pages()
 
 
+def test_a_renewed_warning_is_never_off_and_is_no_second_message():
+    rig = Rig()
+    rig.read(5.0)
+    rig.forecast()
+    rig.hold(5.0, 30)
+    told = len(rig.notices())
+    rig.forecast(renewed=True)
+    assert rig.active() == {"low_do_forecast"}
+    assert rig.words("low_do_forecast") == ["raised", "cleared", "raised"]
+    rig.hold(5.0, 20)
+    assert len(rig.notices()) == told
+
+
 def dead_bus(rig, problem):
     for station in rig.config.stations:
         rig.watch.probe_reported(

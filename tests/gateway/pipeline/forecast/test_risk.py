@@ -11,14 +11,14 @@ from tests.gateway.pipeline.forecast.rig import START, Rig, raisings, trained, w
 LIKELY, DOUBTFUL, UNLIKELY = 2.5, 3.05, 4.0
 
 
-def warnings(lowest, do=None):
+def warnings(lowest, do=None, field="warn"):
     """Whether each step warns, given the median of the lowest DO within three hours."""
     vigil, warned = Vigil(), []
     for step, median in enumerate(lowest):
         now, quantiles = START + step * STEP, (median - 0.5, median, median + 0.5)
         past = np.full(5 * DAY, do[step] if do else 4.0)
         oxygen = Oxygen(now, now + 3 * HOUR, past, True, past[:48], quantiles, quantiles)
-        warned.append(assess(oxygen, 3.0, vigil, 0.55).warn)
+        warned.append(getattr(assess(oxygen, 3.0, vigil, 0.55), field))
     return warned
 
 
@@ -77,8 +77,9 @@ def test_a_warning_stands_through_its_low_and_a_relapse_gets_no_second():
 
 
 def test_a_warning_that_five_hours_did_not_bear_out_has_to_be_earned_again():
-    assert warnings([LIKELY] + [DOUBTFUL] * 22) == [True] * 19 + [False] * 4
-    assert warnings([LIKELY] * 23) == [True] * 19 + [False] + [True] * 3
+    assert warnings([LIKELY] + [DOUBTFUL] * 22) == [True] * 20 + [False] * 3
+    assert all(warnings([LIKELY] * 23))
+    assert warnings([LIKELY] * 23, field="renewed") == [False] * 20 + [True] + [False] * 2
 
 
 def test_the_risk_says_when_it_counts_on_an_aerator():
