@@ -80,7 +80,7 @@ class Daemon:
         saved = disk.load(lambda: archive.state("watch"))
         desk = self._desk = Desk(config, clock, saved, dispatch.event)
         self.intake: Intake = desk
-        self._trainer = Trainer(config, clock, disk.load(lambda: archive.state("trainer")))
+        self._trainer = disk.load(lambda: Trainer(config, clock, archive.state("trainer")))
         keeper = self._keeper = Keeper(
             config, clock, disk, outbox, desk, dispatch, self._trainer, observer
         )
@@ -89,6 +89,7 @@ class Daemon:
         self._sinks: list[Link | Courier] = [*dispatch.messengers]
         if config.mqtt and dispatch.mqtt:
             tls_context(config.mqtt)
+            dispatch.mqtt.recall = lambda station: archive.newest_samples(station, clock.now())
             inbound = Inbound(uplinks, desk, clock, keeper.farm.sampler.open.receipts)
             link = Link(config, config.mqtt, uplinks.topics, inbound, dispatch.mqtt.lanes)
             keeper.settle = link.settle
@@ -179,7 +180,9 @@ class Daemon:
             self._relays.hand_over()
         stop_all(self._sources)
         if not stop_all([self._keeper]):
-            return
+            stop_all(self._sinks)
+            # It may yet write the store, so no other daemon may follow in this process.
+            raise ThreadDiedError("exiting, because the core thread does not stop")
         self._keeper.finish()
         stop_all(self._sinks)
         # Again, for what the sinks delivered and what arrived while they were leaving.

@@ -22,7 +22,7 @@ class Disk:
         self.problem: str | None = None
         #: Where a damaged store was put.
         self.set_aside: str | None = None
-        #: When the commit under way began, by `time.monotonic`.
+        #: When the write under way began, by `time.monotonic`.
         self.busy_since: float | None = None
         #: What is in memory has run ahead of the store, and must be worked out again from it.
         self.out_of_step = False
@@ -66,6 +66,15 @@ class Disk:
             if self.problem:
                 log.warning("the store is being written again")
                 self.problem, self.out_of_step = None, True
+        finally:
+            self.busy_since = None
+
+    def prune(self, written_before: float) -> None:
+        if self.problem:
+            return
+        self.busy_since = time.monotonic()
+        try:
+            self.store.prune(written_before)
         finally:
             self.busy_since = None
 

@@ -14,6 +14,8 @@ from gateway.sinks.mqtt import MqttFeed
 from gateway.sinks.notify import senders
 from gateway.store.outbox import Lane, Outbox
 
+_decode_notice = msgspec.json.Decoder(Notice).decode
+
 
 class Dispatch:
     def __init__(self, config: Config, outbox: Outbox) -> None:
@@ -24,7 +26,7 @@ class Dispatch:
         self.messengers: list[Courier] = []
         self._contacts: dict[str, Lane] = {}
         for contact, send in senders(config).items():
-            lane = self._contacts[contact] = outbox.lane(f"notify/{contact}")
+            lane = self._contacts[contact] = outbox.lane(f"notify/{contact}", decode=_decode_notice)
             self.messengers.append(Courier(f"notify {contact}", [lane], partial(_notify, send)))
 
     def event(self, event: Event) -> None:
@@ -63,4 +65,4 @@ class Dispatch:
 
 
 def _notify(send: Callable[[Sequence[Notice]], None], payloads: Sequence[bytes]) -> None:
-    send([msgspec.json.decode(payload, type=Notice) for payload in payloads])
+    send([_decode_notice(payload) for payload in payloads])

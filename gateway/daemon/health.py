@@ -117,7 +117,11 @@ class Health:
         folder, dropped = self.disk.set_aside, self.outbox.dropped
         flood = self.keeper.farm.sampler.open.refused
         yield "store", bool(folder), f"The store was damaged, and is kept in {folder}."
-        yield "outbox", dropped, f"The outbox is full: {dropped} unsent outputs were dropped."
+        yield (
+            "outbox",
+            dropped,
+            f"The outbox is full or damaged: {dropped} unsent outputs were dropped.",
+        )
         yield "flood", flood, f"A station sends too fast: {flood} readings were not stored."
         if self.influx:
             count, reason = self.influx.refused, self.influx.refusal

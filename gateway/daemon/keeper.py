@@ -121,6 +121,8 @@ class Keeper(Worker):
             self._disk.out_of_step, self._advance_due = False, -math.inf
         if self.timekeeper.stepped:
             self._commit()
+            if self._dispatch.mqtt:
+                self._dispatch.mqtt.forget_newest()
             for results in self.timekeeper.put_right(self.farm, self._store):
                 self._publish(results)
         self._take_import()
@@ -216,8 +218,7 @@ class Keeper(Worker):
         self._restart_journal()
         self._store.put_state("trainer", self._trainer.changes())
         self._commit()
-        if not self._disk.problem:
-            self._store.prune(now - self._config.storage.keep_readings_days * DAY)
+        self._disk.prune(now - self._config.storage.keep_readings_days * DAY)
         self.measure_free_space()
         self.stepped()
 

@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 
-import msgspec
 from paho.mqtt.client import Client
 from paho.mqtt.reasoncodes import ReasonCode
 
-from gateway.sinks.mqtt import Message
+from gateway.sinks.mqtt import decode_message
 from gateway.store.outbox import Item, Lane
 
 # Mosquitto takes 20 at once. Only the first lane, the alarms, may fill the last places.
 _IN_FLIGHT, _KEPT_FOR_ALARMS = 18, 6
-_decode = msgspec.msgpack.Decoder(Message).decode
 
 
 class Outbound:
@@ -36,7 +34,7 @@ class Outbound:
                 sent = {item for _, item in self._in_flight.values()}
                 waiting = [item for item in lane.peek(_IN_FLIGHT) if item not in sent]
                 for item in waiting[: limit - len(self._in_flight)]:
-                    message = _decode(item.payload)
+                    message = decode_message(item.payload)
                     info = self._client.publish(message.topic, message.payload, 1, message.retain)
                     self._in_flight[info.mid] = lane, item
             limit = _IN_FLIGHT - _KEPT_FOR_ALARMS
@@ -46,7 +44,7 @@ class Outbound:
             return
         lane, item = self._in_flight.pop(mid)
         if reason.is_failure:
-            self.refusal = f"the broker refuses {_decode(item.payload).topic}: {reason}"
+            self.refusal = f"the broker refuses {decode_message(item.payload).topic}: {reason}"
             self._refused.add(lane)
         else:
             lane.done([item])

@@ -24,6 +24,9 @@ class Lines(msgspec.Struct, array_like=True):
     provisional: list[str] = []
 
 
+decode_lines = msgspec.msgpack.Decoder(Lines).decode
+
+
 def line(series: str, fields: Mapping[str, float | str | None], time: float) -> str:
     """One point, to the millisecond. Numbers are floats, since a field keeps its first type."""
     pairs = [
@@ -44,7 +47,7 @@ def series_key(measurement: str, **tags: str) -> str:
 class InfluxFeed:
     def __init__(self, config: Config, outbox: Outbox) -> None:
         self._site = config.site
-        self._history = outbox.lane("influxdb", spills=True)
+        self._history = outbox.lane("influxdb", spills=True, decode=decode_lines)
         self._latest = outbox.lane("influxdb/latest", durable=False)
         self.lanes = [self._history, self._latest]
         self._last_alarm_time: dict[str, float] = {}

@@ -1,6 +1,6 @@
 """Turns results into MQTT messages, and puts them in the outbox."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 from operator import attrgetter
 
@@ -20,11 +20,16 @@ class Message(msgspec.Struct, array_like=True):
     retain: bool = True
 
 
+decode_message = msgspec.msgpack.Decoder(Message).decode
+
+
 class MqttFeed:
     def __init__(self, config: Config, outbox: Outbox) -> None:
+        #: Gives a station's newest stored samples, which an earlier run may have published.
+        self.recall: Callable[[str], Iterable[Sample]] = lambda station: ()
         self._config = config
-        self._alarms = outbox.lane("mqtt/alarms")
-        self._samples = outbox.lane("mqtt/samples", spills=True)
+        self._alarms = outbox.lane("mqtt/alarms", decode=decode_message)
+        self._samples = outbox.lane("mqtt/samples", spills=True, decode=decode_message)
         # Only the newest forecast of a station is worth sending, and a restart makes a new one.
         self._latest = outbox.lane("mqtt/latest", durable=False)
         self.lanes = [self._alarms, self._samples, self._latest]
@@ -48,7 +53,8 @@ class MqttFeed:
             return
         newest = self._newest.setdefault(station, {})
         known = len(newest)
-        for sample in samples:
+        recalled = () if newest else self.recall(station)
+        for sample in (*(s for s in recalled if s.quantity in self._config.quantities), *samples):
             if sample.time >= newest.get(sample.quantity, sample).time:
                 newest[sample.quantity] = sample
         if len(newest) > known:
@@ -59,6 +65,10 @@ class MqttFeed:
             if time < present and any(sample.origin is not Origin.MISSING for sample in older):
                 self._sample(station, older, retain=False)
         self._sample(station, [s for s in newest.values() if s.time == present], retain=True)
+
+    def forget_newest(self) -> None:
+        """The clock has stepped, so they may lie in the future."""
+        self._newest.clear()
 
     def forecast(self, forecast: Forecast) -> None:
         times = [self._time(forecast.based_on + n * STEP) for n in range(1, FORECAST_STEPS + 1)]

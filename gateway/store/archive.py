@@ -99,6 +99,11 @@ class Archive:
         ).fetchone()
         return row[0] if row else None
 
+    def newest_samples(self, station: str, until: float) -> Iterable[Sample]:
+        query = "SELECT max(time) FROM samples WHERE station = ? AND time <= ?"
+        (time,) = self.connection.execute(query, (station, until)).fetchone()
+        return () if time is None else self.samples(station, time - 1, time)
+
     def window(self, station: str, time: int) -> list[Reading]:
         """The raw readings behind one sample, for as long as they are kept."""
         query = "SELECT readings FROM windows WHERE time = ? AND station = ?"

@@ -8,6 +8,7 @@ from pathlib import Path
 from gateway.errors import InputError
 from gateway.store.archive import open_archive
 from gateway.store.files import sync
+from gateway.store.lockouts import LOCKOUTS_FILE
 from gateway.store.schema import STORE_FILE
 
 
@@ -28,6 +29,8 @@ def back_up(data_dir: Path, folder: Path) -> int:
         raise InputError(f"the store is damaged ({verdict}); its copy is {unfinished}")
     for model in (data_dir / "models").glob("*.npz"):
         shutil.copy(model, folder / "models")
+    if (data_dir / LOCKOUTS_FILE).exists():
+        shutil.copy(data_dir / LOCKOUTS_FILE, folder)
     unfinished.rename(folder / STORE_FILE)
     for path in (*folder.rglob("*"), folder):
         sync(path)

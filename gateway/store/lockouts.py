@@ -10,7 +10,7 @@ from gateway.store.files import replacing
 
 log = logging.getLogger(__name__)
 
-_FILE = "lockouts.json"
+LOCKOUTS_FILE = "lockouts.json"
 
 
 def save_lockouts(data_dir: Path, status: FarmStatus) -> None:
@@ -21,17 +21,17 @@ def save_lockouts(data_dir: Path, status: FarmStatus) -> None:
         if aerator.locked_out
     ]
     try:
-        with replacing(data_dir / _FILE) as file:
+        with replacing(data_dir / LOCKOUTS_FILE) as file:
             file.write(msgspec.json.encode(lockouts))
     except OSError as error:
-        log.error("cannot write %s: %s", _FILE, error.strerror)
+        log.error("cannot write %s: %s", LOCKOUTS_FILE, error.strerror)
 
 
 def load_lockouts(data_dir: Path) -> list[Lockout]:
     try:
-        return msgspec.json.decode((data_dir / _FILE).read_bytes(), type=list[Lockout])
+        return msgspec.json.decode((data_dir / LOCKOUTS_FILE).read_bytes(), type=list[Lockout])
     except FileNotFoundError:
         return []
     except (OSError, msgspec.DecodeError) as error:
-        log.error("cannot read %s: %s", _FILE, error)
+        log.error("cannot read %s: %s", LOCKOUTS_FILE, error)
         return []

@@ -8,8 +8,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 
+import msgspec
+
 _FRONT_BYTES = 4_000_000
 _MAX_UNSAVED_BYTES = 16_000_000
+
+#: Reads a payload as its sink will, and so fails on one that is damaged.
+Decoder = Callable[[bytes], object]
 
 
 @dataclass(eq=False, slots=True)
@@ -27,7 +32,7 @@ class Lane:
     Any thread may `put`, one sink calls `peek` and `done`, and the core loop saves it.
     """
 
-    def __init__(self, name: str, *, spills: bool = False, durable: bool = True) -> None:
+    def __init__(self, name: str, *, spills: bool, durable: bool, decode: Decoder) -> None:
         self.name = name
         self.durable = durable
         #: Called after each `put`, to wake the sink.
@@ -36,6 +41,7 @@ class Lane:
         self.waiting_bytes = 0
         self.dropped = 0
         self._spills = spills
+        self._decode = decode
         self._lock = threading.Lock()
         self._front: dict[object, Item] = {}
         self._front_bytes = 0
@@ -110,11 +116,15 @@ class Lane:
         query = "SELECT id, key, payload FROM outbox WHERE lane = ? AND id > ? ORDER BY id LIMIT 50"
         while self._spilled and not self._front_is_full:
             rows = connection.execute(query, (self.name, self._last_front_row)).fetchall()
+            damaged = {row for row, _, payload in rows if self._is_damaged(payload)}
             with self._lock:
                 finished = set(self._finished_rows)
                 for row, key, payload in rows:
                     self._last_front_row = row
-                    if row not in finished:
+                    if row in damaged:
+                        self._remove(Item(payload, key, row))
+                        self.dropped += 1
+                    elif row not in finished:
                         self._to_front(Item(payload, key, row))
                 if not rows:
                     self._spilled = False
@@ -151,6 +161,14 @@ class Lane:
     def _front_is_full(self) -> bool:
         return self._spills and self._front_bytes > _FRONT_BYTES
 
+    def _is_damaged(self, payload: bytes) -> bool:
+        """SQLite does not notice, and such an item would kill its sink at every start."""
+        try:
+            self._decode(payload)
+        except (msgspec.DecodeError, ValueError, TypeError):
+            return True
+        return False
+
     def _to_front(self, item: Item) -> None:
         older = self._front.get(item.key or item)
         if older is not None and older is not item:
@@ -185,12 +203,14 @@ class Outbox:
         self.lanes: list[Lane] = []
         self._max_bytes = max_bytes
 
-    def lane(self, name: str, *, spills: bool = False, durable: bool = True) -> Lane:
+    def lane(
+        self, name: str, *, spills: bool = False, durable: bool = True, decode: Decoder = bytes
+    ) -> Lane:
         """A lane that does not spill stays whole in memory, so it works without a disk.
 
         One that is not durable is never saved. It is for what a restart makes anew.
         """
-        self.lanes.append(Lane(name, spills=spills, durable=durable))
+        self.lanes.append(Lane(name, spills=spills, durable=durable, decode=decode))
         return self.lanes[-1]
 
     @property

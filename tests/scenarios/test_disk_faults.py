@@ -12,6 +12,7 @@ from gateway.alarms.messages import Lockout
 from gateway.daemon import health
 from gateway.records import Origin, Reading
 from gateway.store.archive import open_archive
+from gateway.store.backup import back_up
 from gateway.store.store import Store
 from gateway.times import STEP
 from tests.daemons import (
@@ -25,6 +26,7 @@ from tests.daemons import (
     wait_until_online,
     write_config,
 )
+from tests.receiver import Receiver
 from tests.services import eventually
 
 READING = "pondwatch/farm/pond/reading"
@@ -46,6 +48,13 @@ def fill(config, mosquitto, days=3):
     with running(config, SteerableClock()):
         wait_until_online(mosquitto).publish(READING, history)
         eventually(lambda: len(measured(config)) == len(history))
+
+
+def spoil(config, statement, *values):
+    (config.parent / "data").mkdir()
+    with closing(Store(config.parent / "data")) as store:
+        store.open()
+        store.commit(lambda connection: connection.execute(statement, values))
 
 
 def test_on_a_full_disk_it_alarms_counts_and_catches_up(tmp_path, mosquitto, influxdb):
@@ -163,10 +172,13 @@ def test_damage_that_shows_only_later_is_set_aside_then(tmp_path, mosquitto):
         eventually(lambda: measured(config) == {JUNE: 5.5, JUNE + STEP: 5.0})
 
 
-def test_a_lockout_outlives_the_store(tmp_path, mosquitto):
+@pytest.mark.parametrize("restored", [False, True])
+def test_a_lockout_outlives_the_store(tmp_path, mosquitto, restored):
     config = write_config(tmp_path, AERATED, mosquitto)
     with running(config, SteerableClock()) as daemon:
         daemon.console.command(Lockout("pond", True, by="test"))
+    if restored:
+        back_up((tmp_path / "data").rename(tmp_path / "old"), tmp_path / "data")
     (tmp_path / "data/pondwatch.db").write_bytes(b"\xff" * 5000)
     switch = mosquitto.client("paddle/set")
     with running(config, SteerableClock()) as daemon:
@@ -244,3 +256,34 @@ def test_little_room_left_is_an_alarm(tmp_path):
     config = write_config(tmp_path, "[storage]\nmin_free_mb = 1e12\n[stations.pond]")
     with running(config, SteerableClock()) as daemon:
         eventually(lambda: "disk_space" in active_alarms(daemon, "gateway"))
+
+
+@pytest.mark.parametrize("lane", ["mqtt/alarms", "mqtt/samples", "influxdb", "notify/owner"])
+def test_a_damaged_output_is_counted_and_stops_nothing(tmp_path, mosquitto, influxdb, lane):
+    with Receiver() as phone:
+        contact = f'[notify.contacts.owner]\nurl = "json://{phone.address}"\n[stations.pond]'
+        config = write_config(tmp_path, contact, mosquitto, influxdb)
+        spoil(config, "INSERT INTO outbox (lane, payload) VALUES (?, x'c1')", lane)
+        with running(config, SteerableClock()) as daemon:
+            alarm = eventually(lambda: active_alarms(daemon, "gateway").get("outbox"), timeout=10)
+            assert "1 unsent outputs were dropped" in alarm.message
+            assert daemon.health.stalled == []
+
+
+def test_a_damaged_training_schedule_does_not_stop_the_start(tmp_path):
+    config = write_config(tmp_path)
+    spoil(config, "INSERT INTO state VALUES ('trainer', 'last', x'c1')")
+    with running(config, SteerableClock()) as daemon:
+        eventually(lambda: "store" in active_alarms(daemon, "gateway"))
+
+
+def test_a_disk_that_hangs_while_pruning_counts_as_failed(tmp_path, monkeypatch):
+    answering, clock = threading.Event(), SteerableClock()
+    monkeypatch.setattr(Store, "prune", lambda *_: answering.wait())
+    monkeypatch.setattr(health, "DISK_PATIENCE_S", 0.2)
+    with running(write_config(tmp_path), clock) as daemon:
+        clock.skip(STEP)
+        try:
+            eventually(lambda: "disk" in active_alarms(daemon, "gateway"), timeout=10)
+        finally:
+            answering.set()

@@ -110,6 +110,22 @@ def test_a_thread_that_dies_ends_the_daemon(tmp_path, monkeypatch):
         Daemon(load_config(write_config(tmp_path)), SteerableClock()).run()
 
 
+def test_a_core_that_will_not_stop_leaves_no_second_client_and_no_reload(
+    tmp_path, mosquitto, monkeypatch
+):
+    stuck = threading.Event()
+    monkeypatch.setattr(Keeper, "work", lambda _: stuck.wait())
+    monkeypatch.setattr(Keeper, "join", lambda *_: None)
+    daemon = Daemon(load_config(write_config(tmp_path, mosquitto=mosquitto)), SteerableClock())
+    daemon.stop(reloading=True)
+    try:
+        with pytest.raises(ThreadDiedError, match="does not stop"):
+            daemon.run()
+        assert not any(receiver.running for receiver in daemon.health.receivers)
+    finally:
+        stuck.set()
+
+
 def test_a_thread_that_hangs_stops_the_watchdog(tmp_path, monkeypatch, systemd):
     moving, turn = threading.Event(), Keeper._turn
     moving.set()
