@@ -44,6 +44,10 @@ def validate(config: Config) -> None:
     senders(config)
     if config.mqtt:
         tls_context(config.mqtt)
+    if config.influxdb:
+        from gateway.sinks.influx import Server
+
+        Server(config.influxdb)
 
 
 def findings(config: Config) -> Iterator[Finding]:

@@ -50,6 +50,10 @@ def new_client(settings: Mqtt, client_id: str, *, mqtt5: bool, persistent: bool 
 
 def connect(client: Client, settings: Mqtt) -> socket.socket:
     """Send CONNECT. Raises OSError if the broker cannot be reached."""
+    try:
+        settings.address[0].encode("idna")
+    except UnicodeError:  # as looking it up would raise
+        raise OSError("that is not a valid host name") from None
     if client.protocol == MQTTv5:
         properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
         properties.SessionExpiryInterval = _SESSION_NEVER_EXPIRES

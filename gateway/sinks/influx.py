@@ -9,15 +9,14 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import urllib3
 from influxdb_client import InfluxDBClient
 from influxdb_client.rest import ApiException
 
 from gateway.config import Config
 from gateway.config.services import InfluxDb
-from gateway.errors import DeliveryError
-from gateway.sinks.influx_lines import Lines, line, series_key
+from gateway.errors import DeliveryError, InputError
+from gateway.sinks.influx_lines import decode_lines, line, series_key
 
 log = logging.getLogger(__name__)
 
@@ -134,7 +133,7 @@ class InfluxSink:
     def send(self, payloads: Sequence[bytes]) -> None:
         lines = []
         for payload in payloads:
-            item = msgspec.msgpack.decode(payload, type=Lines)
+            item = decode_lines(payload)
             lines += item.final if self.server.version == 3 else item.final + item.provisional
         while lines:
             batch, lines = lines[: self._most_lines], lines[self._most_lines :]
@@ -187,7 +186,10 @@ class InfluxSink:
 
 def _authorization(settings: InfluxDb) -> dict[str, str]:
     if settings.token:
-        return {"Authorization": f"Token {settings.token.reveal()}"}
+        token = settings.token.reveal()
+        if not (token.isascii() and token.isprintable()):
+            raise InputError("influxdb.token holds a line break or a character that is not ASCII")
+        return {"Authorization": f"Token {token}"}
     if settings.username:
         login = f"{settings.username}:{settings.password.reveal() if settings.password else ''}"
         return {"Authorization": f"Basic {base64.b64encode(login.encode()).decode()}"}

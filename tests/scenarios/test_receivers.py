@@ -1,8 +1,11 @@
 """The gateway's own alarms, about receivers that are away or that refuse what it sends."""
 
+import pytest
+
 from gateway.alarms.messages import AlarmEvent
 from gateway.records import Reading
 from gateway.times import MINUTE, STEP
+from tests.commands import refusal
 from tests.daemons import JUNE, SteerableClock, active_alarms, running, write_config
 from tests.receiver import Receiver
 from tests.services import MosquittoServer, eventually
@@ -65,3 +68,18 @@ def test_the_heartbeat_stops_when_no_contact_can_be_reached(tmp_path):
             daemon.intake.take([Reading("pond", clock.now(), {"do": 1.0})])
             wait_for_alarm(daemon, clock, "notify")
             assert not daemon.health.can_wake_someone
+
+
+def test_a_misspelt_broker_address_is_an_alarm_and_the_watch_goes_on(tmp_path):
+    config = write_config(tmp_path, '[mqtt]\nurl = "mqtt://127.0..1"\n[stations.pond]')
+    clock = SteerableClock()
+    with running(config, clock) as daemon:
+        assert "not a valid host name" in wait_for_alarm(daemon, clock, "mqtt", "stalled").message
+
+
+@pytest.mark.parametrize("token", ["hunter2\\nsecond line", "\\u201chunter2\\u201d"])
+def test_a_token_that_no_header_can_carry_is_refused_without_showing_it(tmp_path, token):
+    table = f'[influxdb]\nurl = "http://127.0.0.1:1"\nbucket = "b"\ntoken = "{token}"'
+    said = refusal("check", "--offline", "-c", write_config(tmp_path, f"{table}\n[stations.pond]"))
+    assert "influxdb.token" in said
+    assert "hunter2" not in said
