@@ -43,6 +43,8 @@ class Records:
         }
         former = {key: self._read(saved, key, StationRecord) for key in saved.keys() - self.by_key}
         self.by_key |= {key: each for key, each in former.items() if each.motors or each.retired}
+        #: The alarms of stations that have left the config.
+        self.orphans = [(key, name) for key, each in former.items() for name in each.alarms]
         _fit_motors(config, self.stations | former)
 
         # A lockout may have been lost with a record, and people come first.

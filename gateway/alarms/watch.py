@@ -185,7 +185,11 @@ class Watch:
                 for name in (LOW_DO, LOW_DO_FORECAST, NO_DATA)
                 if name not in station.board.entries
             ]
-        return alarms
+        gone = "No longer watched"
+        return alarms + [
+            Alarm(station, name, False, State.NORMAL, Level.WARNING, self._now, None, None, gone)
+            for station, name in self._records.orphans
+        ]
 
     def changes(self, final: bool = False) -> dict[str, bytes]:
         """The records to save, by key: those changed since last asked, or all if `final`."""

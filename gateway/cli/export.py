@@ -1,6 +1,8 @@
 """`pondwatch export`"""
 
 import math
+import sys
+from codecs import BOM_UTF8
 from datetime import datetime
 from itertools import chain
 from pathlib import Path
@@ -35,6 +37,7 @@ def export(
     from gateway.errors import did_you_mean
     from gateway.sinks.spreadsheet import csv_lines
     from gateway.store.archive import open_archive
+    from gateway.store.files import replacing
 
     config = load_config(config_path)
 
@@ -52,7 +55,13 @@ def export(
         quantities = [name for name in config.quantities if name in present]
         quantities += sorted(present.difference(quantities))
         samples = chain.from_iterable(archive.samples(name, after, end) for name in chosen)
-        # The byte-order mark is what makes Excel read a file as UTF-8.
-        encoding = "utf-8-sig" if out else "utf-8"
-        with click.open_file(out or "-", "w", encoding, atomic=bool(out)) as file:
-            file.writelines(csv_lines(samples, quantities, config.timezone))
+        lines = map(str.encode, csv_lines(samples, quantities, config.timezone))
+        if not out:
+            sys.stdout.buffer.writelines(lines)
+            return
+        try:
+            with replacing(out.resolve()) as file:
+                # The byte-order mark is what makes Excel read a file as UTF-8.
+                file.writelines(chain([BOM_UTF8], lines))
+        except OSError as error:
+            raise click.ClickException(f"cannot write {out}: {error.strerror}") from None

@@ -95,3 +95,8 @@ class OpenWindows:
             window = self._window(station, stamp)
             window.count += count
             window.packs.append(pack)
+
+
+def readings_in(page: bytes) -> list[Reading]:
+    entries = msgspec.msgpack.decode(page, type=_Page).entries
+    return [reading for *_, pack in entries for reading in decode_readings(pack)]

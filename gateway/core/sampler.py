@@ -134,7 +134,7 @@ class Sampler:
     def _merge(self, station: str, stamp: int, fresh: list[Reading], now: float) -> list[Reading]:
         """Add readings to those stored for a window, and return them all."""
         stored = self._store.archive.window(station, stamp)
-        if stamp < now - self._config.storage.keep_readings_days * DAY:
+        if stamp < now - DAY:  # the least that `keep_readings_days` may ever have been
             # A sample whose readings were pruned cannot be worked out again, so it stands.
             sampled = self._stored_summaries(station, stamp - 1, stamp).get(stamp, {})
             fresh = _without(fresh, set(sampled).difference(*(r.values for r in stored)))

@@ -3,8 +3,13 @@
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import TypeVar
 
+from gateway.core.journal import readings_in
+from gateway.errors import InputError
+from gateway.store.archive import open_archive
 from gateway.store.outbox import Outbox
 from gateway.store.store import STORE_ERRORS, Store, is_damage
 
@@ -91,6 +96,13 @@ class Disk:
             else:
                 log.error("the damaged store is now in %s; starting a new one", self.set_aside)
                 self._retry_at = 0.0
+                self._rescue_journal(Path(self.set_aside))
+
+    def _rescue_journal(self, folder: Path) -> None:
+        """The readings of open windows were acknowledged, and the damage may lie elsewhere."""
+        with suppress(InputError, *STORE_ERRORS), open_archive(folder) as damaged:
+            for page in damaged.journal():
+                self.store.journal(page, len(readings_in(page)))
 
     def _open(self) -> None:
         self.store.open()

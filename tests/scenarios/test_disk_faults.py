@@ -159,13 +159,13 @@ def test_a_damaged_store_is_set_aside_and_alarms_work(tmp_path, mosquitto, damag
 
 def test_damage_that_shows_only_later_is_set_aside_then(tmp_path, mosquitto):
     config = write_config(tmp_path, mosquitto=mosquitto)
-    fill(config, mosquitto)
-    store = tmp_path / "data/pondwatch.db"
-    with closing(sqlite3.connect(store)) as connection, connection:
-        connection.execute("UPDATE windows SET readings = x'00'")
-    clock = SteerableClock()
+    store, clock = tmp_path / "data/pondwatch.db", SteerableClock()
     with running(config, clock) as daemon:
         client = wait_until_online(mosquitto)
+        client.publish(READING, {"time": JUNE - 20, "do": 5.5})
+        eventually(lambda: measured(config))
+        with closing(sqlite3.connect(store)) as connection, connection:
+            connection.execute("UPDATE windows SET readings = x'00'")
         client.publish(READING, [{"time": JUNE - 10, "do": 5.5}, {"time": JUNE + 70, "do": 5.0}])
         eventually(lambda: "store" in active_alarms(daemon, "gateway"))
         clock.skip(STEP)

@@ -194,3 +194,14 @@ def test_it_trains_at_low_priority_once_it_has_history_and_a_kill_does_no_harm(t
         eventually(lambda: "training" in [a["name"] for a in daemon.api("status")["alarms"]])
         assert models() == trained
         assert eventually(lambda: daemon.api("stations/pond")["forecast"])
+
+
+def test_a_station_that_leaves_the_config_leaves_no_active_alarm_on_the_broker(tmp_path, mosquitto):
+    topic, clock = "pondwatch/farm/pond/alarm/low_do", SteerableClock()
+    with running(write_config(tmp_path, mosquitto=mosquitto), clock):
+        client = wait_until_online(mosquitto)
+        client.publish("pondwatch/farm/pond/reading", {"do": 1.0})
+        eventually(lambda: any(alarm["active"] for alarm in client.heard(topic)))
+    with running(write_config(tmp_path, "[stations.renamed]", mosquitto), clock):
+        eventually(lambda: not client.heard(topic)[-1]["active"])
+    assert client.heard(topic)[-1]["message"] == "No longer watched"

@@ -1,15 +1,20 @@
 """import, export and backup."""
 
+import math
 import shutil
+import subprocess
 import time
+from contextlib import closing
 
 import pytest
 
 from gateway.records import Origin, Reading
+from gateway.store.store import Store
 from gateway.times import DAY, STEP, iso, last_sample_time
 from tests.commands import pondwatch, refusal
 from tests.daemons import (
     JUNE,
+    PONDWATCH,
     SteerableClock,
     active_alarms,
     running,
@@ -57,7 +62,7 @@ def test_an_export_imports_back_and_its_estimates_stay_estimates(tmp_path):
     name = "=cmd|x, 池"
     here, there = (write_config(tmp_path / farm, f'[stations."{name}"]') for farm in "ab")
     rows = pond_rows(days=2)
-    rows[JUNE - 30 * STEP - 300] = rows[JUNE - 30 * STEP] | {"do": 1.91}
+    rows[JUNE - 30 * STEP - 300] = rows[JUNE - 30 * STEP - STEP]
     del rows[JUNE - 50 * STEP], rows[JUNE - 49 * STEP]
     recording, exported = write_recording(tmp_path / "log.csv", rows), tmp_path / "export.csv"
     pondwatch("import", recording, "--station", name, "-c", here)
@@ -81,6 +86,28 @@ def test_export_takes_a_station_and_dates(tmp_path):
         [iso(JUNE - DAY + n * STEP), "b"] for n in range(5)
     ]
     assert "no station 'c'" in refusal("export", "-c", config, "--station", "c")
+
+
+def test_an_export_that_fails_leaves_the_old_file(tmp_path, config):
+    out = tmp_path / "out.csv"
+    out.write_text("last month")
+    limit = ("prlimit", "--fsize=40000", PONDWATCH, "export", "-c", config, "-o", out)
+    pondwatch("import", write_recording(tmp_path / "pond.csv", pond_rows(days=5)), "-c", config)
+    said = subprocess.run(limit, capture_output=True, text=True, check=False).stderr
+    assert said == f"Error: cannot write {out}: File too large\n"
+    assert out.read_text() == "last month"
+
+
+def test_a_late_reading_does_not_replace_a_sample_whose_readings_are_pruned(tmp_path, config):
+    then = last_sample_time(time.time()) - 5 * DAY
+    rows = pond_rows(days=1, end=then)
+    pondwatch("import", write_recording(tmp_path / "pond.csv", rows), "-c", config)
+    with closing(Store(tmp_path / "data")) as store:
+        store.open()
+        store.prune(math.inf)
+    late = {then - 300: rows[then] | {"do": rows[then]["do"] + 1}}
+    pondwatch("import", write_recording(tmp_path / "pond.csv", late), "-c", config)
+    assert measured(config) == oxygen(rows)
 
 
 def test_a_refused_import_stores_nothing(tmp_path, config):
