@@ -28,8 +28,8 @@ Observer = Callable[[Sample | Forecast | Event], None]
 
 # A window closes this long after its end, so that readings of its last moment are in.
 _GRACE_S = 2.0
-# Late readings tend to come in runs, which are cheaper to take together.
-_LATE_WAIT_S = 1.0
+# Late readings tend to come in runs, which are cheaper to take together once they end.
+_LATE_PAUSE_S, _LATE_WAIT_S = 1.0, 15.0
 _OUTBOX_WAIT_S = 2.0
 _MAX_JOURNAL_BYTES = 24_000_000
 _RETRY_FAULT_S = 60.0
@@ -68,7 +68,7 @@ class Keeper(Worker):
         self._observer = observer
         self._ticket = self._stored_ticket = 0
         self._committed = threading.Condition()
-        self._commit_due = self._advance_due = math.inf
+        self._commit_due = self._advance_due = self._run_ends = math.inf
         self._retry_at = -math.inf
         self.farm = disk.load(self._load_farm)
         self.timekeeper = disk.load(lambda: Timekeeper(config, clock, self._store.archive))
@@ -129,7 +129,8 @@ class Keeper(Worker):
         now = self._clock.now()
         until = last_sample_time(now - _GRACE_S)
         new_step = until > self.farm.sampler.until
-        if (new_step or elapsed >= self._advance_due) and not self.timekeeper.holding:
+        due = new_step or elapsed >= min(self._advance_due, self._run_ends)
+        if due and not self.timekeeper.holding:
             self._advance(max(until, self.farm.sampler.until), now)
             if new_step:
                 self._tidy(now)
@@ -163,7 +164,12 @@ class Keeper(Worker):
         sampler = self.farm.sampler
         self._store.journal(sampler.open.add(readings, receipts), len(readings))
         if any(reading.time <= sampler.until for reading in readings):
-            self._advance_due = min(self._advance_due, self._clock.elapsed() + _LATE_WAIT_S)
+            self._note_late_readings()
+
+    def _note_late_readings(self) -> None:
+        elapsed = self._clock.elapsed()
+        self._run_ends = elapsed + _LATE_PAUSE_S
+        self._advance_due = min(self._advance_due, elapsed + _LATE_WAIT_S)
 
     def _take_import(self) -> None:
         if not self._disk.problem and (posted := self._inbox.oldest()):
@@ -188,7 +194,7 @@ class Keeper(Worker):
         self._commit_due = min(self._commit_due, self._clock.elapsed() + real_s * self._clock.speed)
 
     def _advance(self, until: int, now: float) -> None:
-        self._advance_due = math.inf
+        self._advance_due = self._run_ends = math.inf
         self.farm.models = self._trainer.models
         self._commit()
         for results in self.farm.advance(until, now):
@@ -196,7 +202,7 @@ class Keeper(Worker):
             if self.stopping:
                 return
         if self.farm.due(until):  # readings came for windows as they were closing
-            self._advance_due = min(self._advance_due, self._clock.elapsed() + _LATE_WAIT_S)
+            self._note_late_readings()
 
     def _publish(self, results: Results) -> None:
         """Samples and their outputs are committed together, so that a kill loses neither."""
