@@ -2,7 +2,7 @@
 
     python -m tests.benchmarks.scale [STATIONS...] [--days N]
 
-The largest store takes 9 GB of the temporary folder.
+The largest store takes 10 GB of the temporary folder.
 """
 
 import argparse
@@ -24,6 +24,7 @@ from gateway.config.load import load_config
 from gateway.records import Flag, Origin, Sample
 from gateway.store.store import Store
 from gateway.times import DAY, STEP, iso
+from tests.benchmarks.gateways.contenders import peak_mib
 from tests.daemons import (
     JUNE,
     PONDWATCH,
@@ -127,7 +128,7 @@ def with_daemon(path, names, ponds, mosquitto, figures):
             with cpu_of(daemon, figures, f"The {what} page, s"), urlopen(daemon.url + page) as got:
                 got.read()
         figures["status, s"], _ = cost(PONDWATCH, "status", "-c", path)
-        figures["The daemon's peak, MiB"] = daemon.api("health")["memory_mb"]
+        figures["The daemon's peak, MiB"] = peak_mib(daemon.process.pid)
 
 
 def measure(count, ponds):

@@ -17,6 +17,11 @@ from tests.daemons import PONDWATCH, ROOT, write_config
 from tests.services import free_port
 
 
+def peak_mib(pid):
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) / 1024
+
+
 class Gateway:
     def __init__(self, folder, mosquitto, influxdb):
         self.folder, self.mosquitto, self.influxdb = folder, mosquitto, influxdb
@@ -39,8 +44,7 @@ class Gateway:
         return sum(process.memory_info().rss for process in self._tree()) / 2**20
 
     def peak_mib(self):
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(status.split("VmHWM:")[1].split()[0]) / 1024
+        return peak_mib(self.process.pid)
 
     def message(self, station, when, values):
         return f"farm/{station}/data", {"ts": round(when * 1000), **values}
