@@ -2,8 +2,8 @@
 
 import logging
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -58,30 +58,24 @@ class Disk:
             self.store.forget_derived()
             if time.monotonic() < self._retry_at:
                 return
-        self.busy_since = time.monotonic()
-        try:
-            if not self.store.is_open:
-                self._open()
-            with self._outbox.saving() as also:
-                self.store.commit(also)
-            self._outbox.refill(self.store.archive.connection)
-        except STORE_ERRORS as error:
-            self.failed(error)
-        else:
-            if self.problem:
-                log.warning("the store is being written again")
-                self.problem, self.out_of_step = None, True
-        finally:
-            self.busy_since = None
+        with self._busy():
+            try:
+                if not self.store.is_open:
+                    self._open()
+                with self._outbox.saving() as also:
+                    self.store.commit(also)
+                self._outbox.refill(self.store.archive.connection)
+            except STORE_ERRORS as error:
+                self.failed(error)
+            else:
+                if self.problem:
+                    log.warning("the store is being written again")
+                    self.problem, self.out_of_step = None, True
 
     def prune(self, written_before: float) -> None:
-        if self.problem:
-            return
-        self.busy_since = time.monotonic()
-        try:
-            self.store.prune(written_before)
-        finally:
-            self.busy_since = None
+        if not self.problem:
+            with self._busy():
+                self.store.prune(written_before)
 
     def failed(self, error: Exception) -> None:
         if self.problem != str(error):
@@ -97,6 +91,14 @@ class Disk:
                 log.error("the damaged store is now in %s; starting a new one", self.set_aside)
                 self._retry_at = 0.0
                 self._rescue_journal(Path(self.set_aside))
+
+    @contextmanager
+    def _busy(self) -> Iterator[None]:
+        self.busy_since = time.monotonic()
+        try:
+            yield
+        finally:
+            self.busy_since = None
 
     def _rescue_journal(self, folder: Path) -> None:
         """The readings of open windows were acknowledged, and the damage may lie elsewhere."""
